@@ -1,0 +1,1 @@
+"""Tracing a program without running it."""

@@ -1,0 +1,1 @@
+"""Repairs, as text edits on the original source."""

@@ -1,0 +1,85 @@
+"""What a check is asked for, and what it returns. Plain data that loads without libcst."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from loopfix.catalog import DEFAULT_CODES, RULES
+
+Mode = Literal["graph", "function", "eager"]
+Strategy = Literal["auto", "hoist", "initializer"]
+Severity = Literal["error", "warning"]
+
+
+class Options(NamedTuple):
+    """The settings that change what the analysis finds."""
+
+    codes: frozenset[str] = DEFAULT_CODES
+    mode: Mode | Literal["auto"] = "auto"
+    strategy: Strategy = "auto"
+    source_roots: tuple[str, ...] = ()
+
+
+class Place(NamedTuple):
+    """A stretch of source. Lines, columns and cells count from 1; the end is exclusive."""
+
+    path: str  # absolute
+    start: int  # offsets into Source.text
+    end: int
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    cell: int | None = None
+
+
+class Related(NamedTuple):
+    place: Place
+    message: str
+
+
+class Edit(NamedTuple):
+    """Replace `Source.text[start:end]`. Lines in `text` end with a bare line feed."""
+
+    path: str
+    start: int
+    end: int
+    text: str
+
+
+class Fix(NamedTuple):
+    description: str
+    edits: tuple[Edit, ...]
+    risk: str = ""  # what might change; empty for a safe fix
+
+    @property
+    def safe(self) -> bool:
+        return not self.risk
+
+
+class Finding(NamedTuple):
+    code: str
+    severity: Severity
+    message: str
+    place: Place
+    label: str = ""  # shown under the source
+    related: tuple[Related, ...] = ()
+    notes: tuple[str, ...] = ()  # why it is a mistake
+    fix: Fix | None = None
+    advice: str = ""  # with no fix: why not, and what to write
+
+    @property
+    def name(self) -> str:
+        return RULES[self.code].name
+
+
+class FileResult(NamedTuple):
+    """What tracing from one file gave. Its findings may lie in other files."""
+
+    findings: tuple[Finding, ...] = ()
+    # For --verbose: each loop with its mode, and each place where a trace stopped.
+    remarks: tuple[Related, ...] = ()
+    # Variable sites in other files that were traced here, with their real callers.
+    visited: tuple[Place, ...] = ()
+    # The sites of the findings that were traced with no caller in sight.
+    assumed: tuple[Place, ...] = ()

@@ -1,0 +1,1 @@
+"""Finding, decoding, outlining and writing files."""

@@ -1,0 +1,32 @@
+"""Combine the results of tracing from several files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from loopfix.model import FileResult, Finding
+
+# These rules describe one variable in different modes, so a site gets only one of them.
+VARIABLE_CODES = ("LF004", "LF003", "LF002", "LF001")
+
+
+def merge(results: Iterable[FileResult]) -> list[Finding]:
+    """One finding per mistake, in source order. A trace with real callers beats one without."""
+    results = list(results)
+    visited = {place for result in results for place in result.visited}
+    best: dict[tuple[str, int, str], Finding] = {}
+    for result in results:
+        for finding in result.findings:
+            if finding.place in visited and finding.place in result.assumed:
+                continue
+            family = "variable" if finding.code in VARIABLE_CODES else finding.code
+            key = (finding.place.path, finding.place.start, family)
+            if key not in best or weight(finding) > weight(best[key]):
+                best[key] = finding
+    return [best[key] for key in sorted(best)]
+
+
+def weight(finding: Finding) -> tuple[bool, bool, bool]:
+    """Of two views of one mistake, the graver and more cautious one is reported."""
+    fix = finding.fix
+    return finding.severity == "error", fix is None, fix is not None and not fix.safe

@@ -1,0 +1,36 @@
+"""Carry edits from text with bare line feeds over to the line ends that a file really has."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable
+
+from loopfix.source.lexing import Splice
+
+_LINE_END = re.compile(r"\r\n?|\n")
+
+
+def with_line_feeds(raw: str) -> str:
+    return raw.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def raw_splices(raw: str, splices: Iterable[Splice]) -> list[Splice]:
+    """Turn splices of `with_line_feeds(raw)` into splices of `raw`."""
+    pairs = [match.start() - count for count, match in enumerate(re.finditer("\r\n", raw))]
+    result = []
+    for start, end, text in splices:
+        start, end = start + bisect_left(pairs, start), end + bisect_left(pairs, end)
+        result.append((start, end, text.replace("\n", _line_end_at(raw, start))))
+    return result
+
+
+def _line_end_at(raw: str, offset: int) -> str:
+    if raw[offset - 1 : offset] == "\r":
+        return "\r"  # a line feed here would merge with it
+    # A last line with no end takes that of the line above.
+    start = min(offset, max(raw.rfind("\n"), raw.rfind("\r"), 0))
+    if raw[start - 1 : start + 1] == "\r\n":
+        return "\r\n"
+    match = _LINE_END.search(raw, start)
+    return match[0] if match else "\n"

@@ -1,0 +1,86 @@
+"""Turn Python of any version into code that libcst can safely parse, or say why not."""
+
+from __future__ import annotations
+
+import ast
+import re
+import symtable
+import warnings
+from typing import NamedTuple
+
+from loopfix.source.lexing import SourceFaultError, Splice, skeleton, spliced
+from loopfix.source.limits import check_length, check_shape
+from loopfix.source.python2 import mask_python2
+
+_FORM_FEED = re.compile(r"(?<!\\\n)^[ \t\f]*(\f)(?=[ \t]*\S)|\f", re.MULTILINE)
+
+
+class Masked(NamedTuple):
+    code: str
+    is_python2: bool
+
+
+def parseable(text: str) -> Masked:
+    """`text`, offset for offset, as Python 3. Raises SourceFaultError."""
+    check_length(text)
+    if "\0" in text:
+        raise SourceFaultError("the file is binary: it holds a null byte", text.index("\0"))
+    bones = skeleton(text)
+    check_shape(bones)
+    if "\f" in bones:
+        text = spliced(text, map(_form_feed, _FORM_FEED.finditer(bones)))
+    fault = _syntax_fault(text)
+    if not fault:
+        return Masked(text, False)
+    masked = mask_python2(text, bones)
+    if masked != text:
+        check_shape(skeleton(masked))  # masks make operators of commas
+        later = _syntax_fault(masked)
+        if not later:
+            return Masked(masked, True)
+        fault = max(fault, later, key=lambda each: each.offset)
+    if _is_newer_syntax(text):
+        return Masked(text, False)
+    raise fault
+
+
+def _form_feed(match: re.Match[str]) -> Splice:
+    # Python counts indentation from the last form feed, as from a line feed. libcst drops it.
+    return match.start(), match.end(), ("\n" if match[1] else " ").rjust(len(match[0]))
+
+
+def _syntax_fault(code: str) -> SourceFaultError | None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            try:
+                # The same parser as ast.parse, without the cost of making Python objects.
+                symtable.symtable(code, "", "exec")
+            except SyntaxError:
+                # It also judges scopes, by rules that Python 2 and notebooks do not have.
+                ast.parse(code, "")
+        except TabError as error:
+            reason = "the indentation mixes tabs and spaces; expand each tab to 8 columns"
+            return SourceFaultError(reason, _offset(code, error))
+        except SyntaxError as error:
+            return SourceFaultError(error.msg, _offset(code, error))
+        except (RecursionError, MemoryError):
+            return SourceFaultError("the code is nested too deeply for Python's parser")
+        except ValueError as error:
+            return SourceFaultError(str(error))
+    return None
+
+
+def _offset(code: str, error: SyntaxError) -> int:
+    *before, line = code.split("\n")[: max(error.lineno or 1, 1)]
+    return sum(map(len, before)) + len(before) + min(max((error.offset or 1) - 1, 0), len(line))
+
+
+def _is_newer_syntax(text: str) -> bool:
+    import libcst
+
+    try:
+        libcst.parse_module(text)
+    except (libcst.ParserSyntaxError, libcst.CSTValidationError, RecursionError, ValueError):
+        return False
+    return True

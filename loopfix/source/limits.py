@@ -38,10 +38,13 @@ def check_length(text: str) -> None:
         raise LimitError(MAX_CHARACTERS, "characters of code")
 
 
-def check_shape(skeleton: str) -> None:
-    """Raise if the code has too many tokens, or nests too deeply in any way."""
+def check_tokens(skeleton: str) -> None:
     if len(skeleton) > MAX_TOKENS and any(islice(_TOKEN.finditer(skeleton), MAX_TOKENS, None)):
         raise LimitError(MAX_TOKENS, "tokens")
+
+
+def check_depth(skeleton: str) -> None:
+    """Raise if the code nests too deeply, in brackets, in a chain or in `elif` branches."""
     # Counting by the line is cheap. Only a statement big enough to pass a limit is looked into.
     ladders: list[tuple[int, int]] = []  # the indent of each open `elif` chain, and the total
     start = end = depth = opened = 0

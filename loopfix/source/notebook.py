@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from loopfix.source.ipython import cell_magic, parseable_cell
 from loopfix.source.lexing import SourceFaultError, Splice, skeleton, spliced
-from loopfix.source.limits import MAX_CELLS, LimitError, check_length, check_shape
+from loopfix.source.limits import MAX_CELLS, LimitError, check_length, check_tokens
 from loopfix.source.lines import raw_splices, with_line_feeds
 from loopfix.source.syntax import Masked
 
@@ -44,6 +44,7 @@ class Notebook:
 
     def parseable(self) -> Masked:
         check_length(self.text)
+        check_tokens(skeleton(self.text))
         parts = []
         for cell in self.cells:
             try:
@@ -52,7 +53,6 @@ class Notebook:
                 offset = cell.start + min(fault.offset, len(cell.text) - 1)
                 raise SourceFaultError(fault.reason, offset) from None
         code = "".join(part.code for part in parts)
-        check_shape(skeleton(code))
         return Masked(code, any(part.is_python2 for part in parts))
 
     def document_splices(self, splices: Iterable[Splice]) -> list[Splice]:

@@ -89,13 +89,12 @@ def _masks(text: str, skeleton: str) -> Iterator[Splice]:
             is_statement = word == "nonlocal" and previous == "\n" and following.isidentifier()
             if not is_statement and not coroutines:
                 mask = word[:-1] + "_"
-        elif word in ("True", "False") and following == "=":
+        elif word in ("True", "False") and (following == "=" or previous == "."):
             mask = word[:-1] + "_"
         elif word == "<>":
             mask = "!="
         elif '"' in word:
-            joined = '"' in previous or '"' in following
-            mask = _string(text[start:end], word.index('"'), joined)
+            mask = _string(text[start:end], word.index('"'))
         elif word[0].isdigit() and _OLD_NUMBER.fullmatch(word):
             # An unbound name: the analysis must never take it for another number.
             mask = "_" + (word[:-1] if word[-1] in "lL" else word[1:])
@@ -122,14 +121,15 @@ def _ends_operand(word: str) -> bool:
     return word not in _KEYWORDS and (word[0].isalnum() or word[-1] in '_"$)]}')
 
 
-def _string(literal: str, prefix_length: int, joined: bool) -> str:
+def _string(literal: str, prefix_length: int) -> str:
+    # In Python 2, b"" is a plain string: it may hold any character, and join one with no prefix.
     prefix, rest = literal[:prefix_length].lower(), literal[prefix_length:]
-    bad_bytes = "b" in prefix and (joined or not rest.isascii())
-    if prefix == "ur" or (prefix == "br" and bad_bytes):
+    if prefix in ("ur", "br"):
+        # The spare character goes inside, so that the literal still covers its whole span.
         quotes = 3 if rest.startswith(rest[0] * 3) else 1
         return f"r{rest[:quotes]} {rest[quotes:]}"
     if prefix in ("", "b"):
         # Only unicode strings had these escapes, so "C:\Users" was fine.
         rest = re.sub(r"\\(\\)|\\(?=[uUN])", lambda match: match[0] if match[1] else "/", rest)
-        return ("u" if bad_bytes else literal[:prefix_length]) + rest
+        return "u" * prefix_length + rest
     return ""

@@ -9,7 +9,7 @@ import warnings
 from typing import NamedTuple
 
 from loopfix.source.lexing import SourceFaultError, Splice, skeleton, spliced
-from loopfix.source.limits import check_length, check_shape
+from loopfix.source.limits import check_depth, check_length, check_tokens
 from loopfix.source.python2 import mask_python2
 
 _FORM_FEED = re.compile(r"(?<!\\\n)^[ \t\f]*(\f)(?=[ \t]*\S)|\f", re.MULTILINE)
@@ -26,7 +26,8 @@ def parseable(text: str) -> Masked:
     if "\0" in text:
         raise SourceFaultError("the file is binary: it holds a null byte", text.index("\0"))
     bones = skeleton(text)
-    check_shape(bones)
+    check_tokens(bones)
+    check_depth(bones)
     if "\f" in bones:
         text = spliced(text, map(_form_feed, _FORM_FEED.finditer(bones)))
     fault = _syntax_fault(text)
@@ -34,7 +35,7 @@ def parseable(text: str) -> Masked:
         return Masked(text, False)
     masked = mask_python2(text, bones)
     if masked != text:
-        check_shape(skeleton(masked))  # masks make operators of commas
+        check_depth(skeleton(masked))  # masks make operators of commas
         later = _syntax_fault(masked)
         if not later:
             return Masked(masked, True)

@@ -1,3 +1,29 @@
 """Find and mend mistakes in TensorFlow graph loops."""
 
+from typing import TYPE_CHECKING
+
 __version__ = "0.1.0"
+__all__ = [
+    "Finding",
+    "FixedSource",
+    "LoopfixError",
+    "Result",
+    "check_paths",
+    "check_source",
+    "fix_paths",
+    "fix_source",
+]
+
+if TYPE_CHECKING:
+    from loopfix.api import FixedSource, Result, check_paths, check_source, fix_paths, fix_source
+    from loopfix.errors import LoopfixError
+    from loopfix.model import Finding
+else:
+
+    def __getattr__(name: str) -> object:
+        # The command imports this module too, and should not pay for the API.
+        if name not in __all__:
+            raise AttributeError(f"module 'loopfix' has no attribute {name!r}")
+        from loopfix import api
+
+        return getattr(api, name)

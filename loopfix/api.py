@@ -1,0 +1,117 @@
+"""Check or fix a string or paths from Python."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
+
+from loopfix.config import KEYS, Configuration
+from loopfix.errors import LoopfixError
+from loopfix.model import Finding, Mode, Strategy
+from loopfix.runner import Action, Outcome, run
+from loopfix.source.discover import discover
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+StrPath = str | os.PathLike[str]
+CODING = re.compile(r"(?:[ \t\f]*(?:#.*)?\r?\n)??[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
+
+
+class Keywords(TypedDict, total=False):
+    """Each is like the flag or the configuration key of its name."""
+
+    select: Iterable[str]
+    extend_select: Iterable[str]
+    ignore: Iterable[str]
+    exclude: Iterable[str]
+    mode: Mode | Literal["auto"]
+    strategy: Strategy
+    unsafe_fixes: bool
+    source_roots: Iterable[StrPath]
+    baseline: StrPath
+    config: StrPath
+
+
+class Result(NamedTuple):
+    findings: list[Finding]  # those that remain
+    fixed: list[Finding]
+    changes: dict[str, tuple[bytes, bytes]]  # each changed file's old and new bytes
+    problems: list[str]  # a line for each file that could not be checked or written
+
+
+class FixedSource(NamedTuple):
+    source: str
+    findings: list[Finding]  # those that remain, at their places in the new source
+    fixed: list[Finding]
+
+
+def check_source(
+    source: str, path: StrPath | None = None, **keywords: Unpack[Keywords]
+) -> list[Finding]:
+    """Check a string. With a `path`, imports and settings are those of a file there."""
+    return _run_source(source, path, "check", keywords).findings
+
+
+def fix_source(
+    source: str, path: StrPath | None = None, **keywords: Unpack[Keywords]
+) -> FixedSource:
+    """Fix a string. No file is written."""
+    outcome = _run_source(source, path, "preview", keywords)
+    for _, new in outcome.changes.values():
+        source = new.decode(_encoding(source))
+    return FixedSource(source, outcome.findings, outcome.fixed)
+
+
+def check_paths(paths: StrPath | Iterable[StrPath], **keywords: Unpack[Keywords]) -> Result:
+    """Check files and folders."""
+    return _run_paths(paths, "check", keywords)
+
+
+def fix_paths(
+    paths: StrPath | Iterable[StrPath], *, write: bool = True, **keywords: Unpack[Keywords]
+) -> Result:
+    """Fix files and folders. Without `write`, only say what would change."""
+    return _run_paths(paths, "write" if write else "preview", keywords)
+
+
+def _run_source(source: str, path: StrPath | None, action: Action, keywords: Keywords) -> Outcome:
+    name = os.path.abspath("-" if path is None else path)
+    try:
+        overlay = {name: source.encode(_encoding(source))}
+    except (LookupError, UnicodeError) as error:
+        raise LoopfixError(f"the source does not fit its encoding: {error}") from None
+    outcome = run([name], _configuration(keywords, isolated=path is None), action, overlay=overlay)
+    if outcome.problems:
+        raise LoopfixError(outcome.problems[0])
+    return outcome
+
+
+def _encoding(source: str) -> str:
+    """The analysis reads bytes, and will believe the source's coding line."""
+    match = CODING.match(source)
+    return match[1] if match else "utf-8"
+
+
+def _run_paths(paths: StrPath | Iterable[StrPath], action: Action, keywords: Keywords) -> Result:
+    configuration = _configuration(keywords)
+    files, problems = discover(_strings(paths), configuration)
+    outcome = run(files, configuration, action)
+    return Result(outcome.findings, outcome.fixed, outcome.changes, problems + outcome.problems)
+
+
+def _configuration(keywords: Keywords, *, isolated: bool = False) -> Configuration:
+    flags: dict[str, Any] = {key.replace("_", "-"): value for key, value in keywords.items()}
+    for key, value in flags.items():
+        if KEYS.get(key) is list and isinstance(value, Iterable | os.PathLike):
+            flags[key] = _strings(value)
+        elif isinstance(value, os.PathLike):
+            flags[key] = os.fspath(value)
+    file = flags.pop("config", None)
+    return Configuration(flags, file, isolated=isolated)
+
+
+def _strings(values: StrPath | Iterable[StrPath]) -> list[str]:
+    return [os.fspath(v) for v in ([values] if isinstance(values, str | os.PathLike) else values)]

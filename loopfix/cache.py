@@ -1,0 +1,138 @@
+"""Results of earlier runs, kept for as long as every input has the same content.
+
+Time stamps play no part. There is one cache file for each source folder and set of options, so a
+run on one file reads little. Two runs at once may drop each other's entries, but no more.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from contextlib import suppress
+from functools import cache
+from importlib.machinery import PathFinder
+from typing import Any
+
+from loopfix.model import Edit, FileResult, Finding, Fix, Options, Place, Related
+from loopfix.source.workspace import Workspace
+from loopfix.tasks import Checked, Task, digest, listing_digest
+
+MARKERS = {
+    ".gitignore": b"*\n",
+    "CACHEDIR.TAG": b"Signature: 8a477f597d28d172789f06886806bc55\n",  # for backup tools
+}
+
+
+class Cache:
+    def __init__(self) -> None:
+        self._files: dict[tuple[str, str, Options], _CacheFile] = {}
+        self._digests: dict[str, str] = {}
+
+    def get(self, task: Task, root: str) -> Checked | None:
+        entry = self._file(task, root).entries.get(task.path)
+        if entry is None:
+            return None
+        inputs, result = entry
+        if any(self._current(path) != known for path, known in inputs.items()):
+            return None
+        return Checked(_result(*result), inputs)
+
+    def put(self, task: Task, root: str, checked: Checked) -> None:
+        file = self._file(task, root)
+        file.entries[task.path] = [checked.inputs, checked.result]
+        file.changed = True
+
+    def save(self) -> None:
+        for file in self._files.values():
+            if file.changed:
+                with suppress(OSError):
+                    file.save()
+
+    def _file(self, task: Task, root: str) -> _CacheFile:
+        folder, options = os.path.dirname(task.path), task.options
+        key = root, folder, options
+        if key not in self._files:
+            home = os.environ.get("LOOPFIX_CACHE_DIR") or os.path.join(root, ".loopfix_cache")
+            name = digest(ascii((folder, sorted(options.codes), options[1:])).encode())
+            self._files[key] = _CacheFile(os.path.join(home, name))
+        return self._files[key]
+
+    def _current(self, path: str) -> str:
+        if path not in self._digests:
+            if path.endswith(os.sep):
+                self._digests[path] = listing_digest(Workspace().names_in(path))
+            else:
+                self._digests[path] = digest(Workspace().read(path))
+        return self._digests[path]
+
+
+class _CacheFile:
+    """A seal on the first line, then JSON. Damage or another build of loopfix breaks the seal."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.changed = False
+        seal, _, body = (Workspace().read(path) or b"").partition(b"\n")
+        self.entries: dict[str, Any] = json.loads(body) if body and seal == _seal(body) else {}
+
+    def save(self) -> None:
+        home = os.path.dirname(self.path)
+        os.makedirs(home, exist_ok=True)
+        for name, content in MARKERS.items():
+            with suppress(FileExistsError), open(os.path.join(home, name), "xb") as file:
+                file.write(content)
+        live = {path: entry for path, entry in self.entries.items() if os.path.exists(path)}
+        body = json.dumps(live, separators=(",", ":")).encode()
+        temporary = f"{self.path}.{os.urandom(6).hex()}"
+        try:
+            with open(temporary, "xb") as file:
+                file.write(_seal(body) + b"\n" + body)
+            os.replace(temporary, self.path)
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(temporary)
+
+
+def _seal(body: bytes) -> bytes:
+    return digest(_build() + body).encode()
+
+
+@cache
+def _build() -> bytes:
+    """Stands for Python, libcst and loopfix's own code: installs from git share a version."""
+    paths = [
+        os.path.join(folder, name)
+        for folder, _, names in os.walk(os.path.dirname(__file__))
+        for name in names
+        if name.endswith(".py")
+    ]
+    libcst = PathFinder.find_spec("libcst")
+    if libcst and libcst.origin:
+        paths.append(os.path.join(os.path.dirname(libcst.origin), "_version.py"))
+    code = b"".join(Workspace().read(path) or b"" for path in sorted(paths))
+    return digest(sys.version.encode() + code).encode()
+
+
+def _result(findings: Any, remarks: Any, visited: Any, assumed: Any) -> FileResult:
+    return FileResult(
+        tuple(map(_finding, findings)),
+        _related(remarks),
+        tuple(map(Place._make, visited)),
+        tuple(map(Place._make, assumed)),
+    )
+
+
+def _finding(fields: Any) -> Finding:
+    finding = Finding._make(fields)
+    fix = None if finding.fix is None else Fix._make(finding.fix)
+    return finding._replace(
+        place=Place._make(finding.place),
+        related=_related(finding.related),
+        notes=tuple(finding.notes),
+        fix=fix and fix._replace(edits=tuple(map(Edit._make, fix.edits))),
+    )
+
+
+def _related(items: Any) -> tuple[Related, ...]:
+    return tuple(Related(Place._make(place), message) for place, message in items)

@@ -1,0 +1,141 @@
+"""Keep each file's result up to date while files are edited in memory."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from loopfix.config import Configuration
+from loopfix.model import FileResult, Finding, Place, Related
+from loopfix.paths import identity
+from loopfix.source.workspace import Workspace
+from loopfix.tasks import Checked, Task, screen, trace
+
+if TYPE_CHECKING:
+    from loopfix.cache import Cache
+    from loopfix.workers import Workers
+
+Progress = Callable[[int, int], None]
+
+
+class Checker:
+    """Gets results from memory, the cache or the analysis. With no `jobs` it starts no process."""
+
+    def __init__(
+        self,
+        files: Sequence[str],
+        configuration: Configuration,
+        *,
+        overlay: Mapping[str, bytes] | None = None,
+        jobs: int = 0,
+        cached: bool = False,
+        fixing: bool = False,
+        progress: Progress | None = None,
+    ) -> None:
+        self.files = files
+        self.configuration = configuration
+        self.workspace = Workspace(overlay)
+        self._jobs, self._progress, self._tracked = jobs, progress, cached or fixing
+        self._results: dict[str, Checked] = {}
+        self._names: dict[object, str] = {}
+        self._canonical = {path: path for path in files}
+        self._workers: Workers | None = None
+        self._cache: Cache | None = None
+        if cached:
+            from loopfix import cache
+
+            self._cache = cache.Cache()
+
+    def close(self) -> None:
+        if self._workers:
+            self._workers.close()
+        if self._cache:
+            self._cache.save()
+
+    def results(self, paths: Sequence[str]) -> dict[str, Checked]:
+        missing = [path for path in paths if path not in self._results]
+        for done, (path, checked) in enumerate(self._check(missing), 1):
+            if checked.result and any(checked.result):
+                checked = checked._replace(result=self._renamed(checked.result))
+            self._results[path] = checked
+            if self._progress:
+                self._progress(done, len(missing))
+        return {path: self._results[path] for path in paths}
+
+    def update(self, contents: Mapping[str, bytes]) -> None:
+        """Give files new content in memory, and forget the results that read them."""
+        self.workspace.overlay.update(contents)
+        self._results = {
+            path: checked
+            for path, checked in self._results.items()
+            if path not in contents and contents.keys().isdisjoint(self.files_read(checked))
+        }
+
+    def files_read(self, checked: Checked) -> dict[str, str]:
+        """The digest of each file behind a result."""
+        inputs = checked.inputs.items()
+        return {self.canonical(path): known for path, known in inputs if path[-1] != os.sep}
+
+    def canonical(self, path: str) -> str:
+        """One name for a file that imports reach by several."""
+        if path not in self._canonical:
+            self._names = self._names or {identity(file): file for file in self.files}
+            self._canonical[path] = self._names.setdefault(identity(path), path)
+        return self._canonical[path]
+
+    def _check(self, paths: Iterable[str]) -> Iterator[tuple[str, Checked]]:
+        overlay = self.workspace.overlay
+        cache = None if overlay else self._cache
+        screened: dict[str, Checked] = {}
+        tasks = []
+        for path in paths:
+            settings = self.configuration.for_file(path)
+            task = Task(path, settings.options, overlay, self._tracked)
+            if cache and (checked := cache.get(task, settings.root)):
+                yield path, checked
+            elif (checked := screen(task)).result is None:
+                screened[path] = checked
+                tasks.append(task)
+            else:
+                yield path, self._remember(task, checked)
+        for task, checked in self._trace(tasks):
+            for path, known in screened.pop(task.path).inputs.items():
+                if checked.inputs.setdefault(path, known) != known:
+                    checked.inputs[path] = "changed between the two steps"
+            yield task.path, self._remember(task, checked)
+
+    def _remember(self, task: Task, checked: Checked) -> Checked:
+        if self._cache and not task.overlay and not checked.problem:
+            self._cache.put(task, self.configuration.for_file(task.path).root, checked)
+        return checked
+
+    def _trace(self, tasks: list[Task]) -> Iterable[tuple[Task, Checked]]:
+        if not self._jobs or not tasks:
+            return ((task, trace(task)) for task in tasks)
+        from loopfix.workers import Workers
+
+        self._workers = self._workers or Workers(self._jobs)
+        return self._workers.run(tasks)
+
+    def _renamed(self, result: FileResult) -> FileResult:
+        """The result with canonical paths, so that a file is reported and fixed once."""
+
+        def place(old: Place) -> Place:
+            return old._replace(path=self.canonical(old.path))
+
+        def related(items: Iterable[Related]) -> tuple[Related, ...]:
+            return tuple(item._replace(place=place(item.place)) for item in items)
+
+        def finding(old: Finding) -> Finding:
+            if fix := old.fix:
+                edits = (edit._replace(path=self.canonical(edit.path)) for edit in fix.edits)
+                fix = fix._replace(edits=tuple(edits))
+            return old._replace(place=place(old.place), related=related(old.related), fix=fix)
+
+        return FileResult(
+            tuple(map(finding, result.findings)),
+            related(result.remarks),
+            tuple(map(place, result.visited)),
+            tuple(map(place, result.assumed)),
+        )

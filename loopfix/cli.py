@@ -1,0 +1,127 @@
+"""The command's options, and the one place where an error becomes a line and an exit status."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any, NoReturn
+
+import click
+
+from loopfix import __version__
+from loopfix.catalog import RULES
+from loopfix.command import Call, execute
+from loopfix.config import KEYS, MODES, STRATEGIES, Configuration
+from loopfix.errors import LoopfixError
+from loopfix.report import FORMATS
+from loopfix.tasks import describe
+from loopfix.terminal import emit, say
+
+# Only for shell completion: paths are checked where they are used.
+PATH = click.Path(readable=False)
+
+
+def _complete_rules(_context: click.Context, _option: click.Parameter, typed: str) -> list[str]:
+    done, comma, last = typed.rpartition(",")
+    words = [*RULES, *(rule.name for rule in RULES.values())]
+    return [done + comma + word for word in words if word.startswith(last)]
+
+
+def _split(_context: click.Context, _option: click.Parameter, values: Any) -> list[str] | None:
+    words = [word.strip() for value in values for word in value.split(",") if word.strip()]
+    return words if values else None
+
+
+RULE_LIST: dict[str, Any] = {
+    "metavar": "CODES",
+    "multiple": True,
+    "callback": _split,
+    "shell_complete": _complete_rules,
+}
+FILE: dict[str, Any] = {"metavar": "FILE", "type": PATH}
+
+
+@click.command(
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit status: 0 if nothing is found or all of it is fixed, 1 if findings remain or "
+    "--diff has a diff, 2 on an error.",
+)
+@click.argument("paths", nargs=-1, type=PATH)
+@click.option("--apply", "--fix", "apply", is_flag=True, help="Make the safe fixes.")
+@click.option("--diff", is_flag=True, help="Print the fixes as a patch, and write nothing.")
+@click.option(
+    "--unsafe-fixes/--no-unsafe-fixes",
+    default=None,
+    help="Include fixes that may change what the program does.",
+)
+@click.option("--strategy", type=click.Choice(STRATEGIES), help="How to mend a variable.")
+@click.option("--mode", type=click.Choice(MODES), help="How the loops are run.")
+@click.option("--select", **RULE_LIST, help="Only these rules: codes, prefixes, names or ALL.")
+@click.option("--extend-select", **RULE_LIST, help="These rules too.")
+@click.option("--ignore", **RULE_LIST, help="Not these rules.")
+@click.option(
+    "--format",
+    "--output-format",
+    "format",
+    type=click.Choice(FORMATS),
+    default="full",
+    help="The form of the report.",
+)
+@click.option("-o", "--output-file", **FILE, help="Write the report or the patch to a file.")
+@click.option("--config", **FILE, help="Use this file, not the nearest pyproject.toml.")
+@click.option(
+    "--exclude", metavar="GLOB", multiple=True, callback=_split, help="Skip these paths too."
+)
+@click.option("--force-exclude", is_flag=True, help="Skip excluded files even when they are named.")
+@click.option("--stdin-filename", metavar="NAME", type=PATH, help="The path of standard input.")
+@click.option("--baseline", **FILE, help="Report only findings that this file does not list.")
+@click.option("--write-baseline", **FILE, help="Record today's findings in this file.")
+@click.option("--exit-zero", is_flag=True, help="Exit with 0 even if findings remain.")
+@click.option("--statistics", is_flag=True, help="Count the findings of each rule.")
+@click.option(
+    "--explain",
+    metavar="CODE|NAME|ERROR-TEXT",
+    shell_complete=_complete_rules,
+    help="Show a rule, or the rules behind an error that TensorFlow printed.",
+)
+@click.option("--list-rules", is_flag=True, help="List the rules.")
+@click.option("-j", "--jobs", metavar="N", type=click.IntRange(1), help="Trace in N processes.")
+@click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
+@click.option("-v", "--verbose", is_flag=True, help="List each loop, its mode, and why.")
+@click.version_option(__version__, "-V", "--version", message="loopfix %(version)s")
+def loopfix(explain: str | None, list_rules: bool, config: str | None, **flags: Any) -> int:
+    """Find and mend mistakes in TensorFlow graph loops.
+
+    PATHS are Python files, notebooks or folders. No path means ".", and "-" means standard input.
+    """
+    if explain is not None or list_rules:
+        from loopfix import explain as pages
+
+        if explain == "-":
+            explain = sys.stdin.buffer.read().decode(errors="replace")
+        # An error that was pasted without quotes arrives as paths.
+        query = " ".join([explain or "", *flags["paths"]])
+        emit(pages.rule_list() if list_rules else pages.explain(query), sys.stdout)
+        return 0
+    # For hands that are used to `ruff check`.
+    if flags["paths"][:1] == ("check",) and not os.path.lexists("check"):
+        flags["paths"] = flags["paths"][1:]
+    settings = {key: flags.pop(key.replace("-", "_"), None) for key in KEYS}
+    return execute(Call(**flags), Configuration(settings, config))
+
+
+def main() -> NoReturn:
+    try:
+        sys.exit(loopfix.main(prog_name="loopfix", standalone_mode=False))
+    except click.Abort:
+        sys.exit(130)
+    except click.ClickException as error:
+        problem = error.format_message()
+    except LoopfixError as error:
+        problem = str(error)
+    except OSError as error:
+        problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except Exception as error:
+        problem = f"internal error: {describe(error)}"
+    say(f"loopfix: error: {problem}")
+    sys.exit(2)

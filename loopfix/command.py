@@ -1,0 +1,166 @@
+"""Carry out a call of the command: run, report, and choose the exit status."""
+
+from __future__ import annotations
+
+import os
+import sys
+from importlib import import_module
+from typing import NamedTuple, TextIO
+
+import click
+
+from loopfix.config import Configuration
+from loopfix.errors import LoopfixError
+from loopfix.report.summary import statistics, summary
+from loopfix.report.wording import count, location
+from loopfix.runner import Action, Outcome, run
+from loopfix.source.discover import discover, is_excluded
+from loopfix.terminal import ProgressBar, emit, is_terminal, say, wants_colour
+
+# Each worker holds its own syntax trees, and few projects have the work for more.
+MOST_DEFAULT_JOBS = 8
+
+
+class Call(NamedTuple):
+    """The flags that are not settings."""
+
+    paths: tuple[str, ...]
+    apply: bool
+    diff: bool
+    format: str
+    output_file: str | None
+    force_exclude: bool
+    stdin_filename: str | None
+    write_baseline: str | None
+    exit_zero: bool
+    statistics: bool
+    jobs: int | None
+    no_cache: bool
+    verbose: bool
+
+
+def execute(call: Call, configuration: Configuration) -> int:
+    if call.write_baseline and (call.apply or call.diff):
+        raise LoopfixError("--write-baseline cannot be used with --apply or --diff")
+    if call.diff and (call.statistics or call.format not in ("full", "concise")):
+        raise LoopfixError("--diff prints a patch, so it takes no --format or --statistics")
+    piped = _read_standard_input(call)
+    outcome = _run(call, configuration, piped)
+
+    if call.verbose:
+        for place, message in outcome.remarks:
+            say(f"{location(place)}: {message}")
+    for problem in outcome.problems:
+        say(f"loopfix: error: {problem}")
+    if call.write_baseline:
+        return _write_baseline(outcome, call.write_baseline)
+    if call.diff:
+        _show_diff(outcome, call.output_file)
+    elif call.apply and piped:
+        for path in piped:
+            emit(outcome.workspace.overlay[path], sys.stdout)
+        _show_report(outcome, call, sys.stderr)
+    else:
+        _show_report(outcome, call, sys.stdout)
+    for line in summary(outcome, preview=call.diff):
+        say(line)
+
+    if outcome.problems:
+        return 2
+    return int(bool(outcome.findings or (call.diff and outcome.changes)) and not call.exit_zero)
+
+
+def _read_standard_input(call: Call) -> dict[str, bytes]:
+    if "-" not in call.paths and call.stdin_filename is None:
+        return {}
+    if set(call.paths) - {"-"}:
+        raise LoopfixError("standard input cannot be checked together with other paths")
+    if sys.stdin is None:
+        raise LoopfixError("standard input is closed")
+    return {os.path.abspath(call.stdin_filename or "-"): sys.stdin.buffer.read()}
+
+
+def _run(call: Call, configuration: Configuration, piped: dict[str, bytes]) -> Outcome:
+    problems: list[str] = []
+    if piped:
+        files = [p for p in piped if not (call.force_exclude and is_excluded(p, configuration))]
+    else:
+        paths = call.paths or [os.curdir]
+        files, problems = discover(paths, configuration, force_exclude=call.force_exclude)
+    action: Action = "record" if call.write_baseline else "check"
+    if call.apply or call.diff:
+        action = "preview" if call.diff or piped else "write"
+    bar = ProgressBar()
+    try:
+        outcome = run(
+            files,
+            configuration,
+            action,
+            overlay=piped,
+            jobs=call.jobs or min(_processors(), MOST_DEFAULT_JOBS),
+            cached=not call.no_cache and not piped,
+            progress=bar.update if is_terminal(sys.stderr) else None,
+        )
+    finally:
+        bar.clear()
+    return outcome._replace(problems=problems + outcome.problems)
+
+
+def _processors() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _write_baseline(outcome: Outcome, path: str) -> int:
+    from loopfix import baseline
+
+    if outcome.problems:
+        raise LoopfixError(f"{path} was not written, as not every file could be checked")
+    _save(baseline.render(outcome.findings, outcome.workspace, path).encode(), path)
+    say(f"Recorded {count(len(outcome.findings), 'finding')} in {path}.")
+    return 0
+
+
+def _show_diff(outcome: Outcome, output_file: str | None) -> None:
+    from loopfix.report import concise, diff
+
+    patch = diff.patch(outcome.changes)
+    if output_file:
+        _save(patch, output_file)
+    elif is_terminal(sys.stdout):
+        _show(diff.for_terminal(patch), sys.stdout)
+    else:
+        emit(patch, sys.stdout)
+    if outcome.findings:
+        # At their places in the files as they are, not as they would be.
+        unfixed = [finding for finding in outcome.initial if not outcome.is_fixable(finding)]
+        _show(concise.render(outcome._replace(findings=unfixed)), sys.stderr)
+
+
+def _show_report(outcome: Outcome, call: Call, stream: TextIO) -> None:
+    for_people = call.format in ("full", "concise")
+    if call.statistics and (for_people or call.format == "json"):
+        text = statistics(outcome, as_json=not for_people)
+    elif for_people and not outcome.findings:
+        text = ""
+    else:
+        text = import_module(f"loopfix.report.{call.format}").render(outcome)
+        if call.statistics:
+            emit(statistics(outcome, as_json=False), sys.stderr)
+    if call.output_file:
+        _save(click.unstyle(text).encode(), call.output_file)
+    else:
+        _show(text, stream)
+
+
+def _show(text: str, stream: TextIO) -> None:
+    emit(text if wants_colour(stream) else click.unstyle(text), stream)
+
+
+def _save(content: bytes, path: str) -> None:
+    try:
+        if not os.path.lexists(folder := os.path.dirname(path) or os.curdir):
+            os.makedirs(folder)
+        with open(path, "wb") as file:
+            file.write(content)
+    except OSError as error:
+        raise LoopfixError(f"{path}: {error.strerror}") from None

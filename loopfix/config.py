@@ -1,0 +1,166 @@
+"""Settings: the defaults, then `[tool.loopfix]`, then flags."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from loopfix.errors import LoopfixError, suggestion
+from loopfix.model import Options
+from loopfix.paths import Glob, relative
+from loopfix.selection import expand, refine
+
+MODES = ("auto", "graph", "function", "eager")
+STRATEGIES = ("auto", "hoist", "initializer")
+
+# The type of each key, or the strings that it may be.
+KEYS: dict[str, type | tuple[str, ...]] = {
+    "select": list,
+    "extend-select": list,
+    "ignore": list,
+    "exclude": list,
+    "per-file-ignores": dict,
+    "mode": MODES,
+    "strategy": STRATEGIES,
+    "unsafe-fixes": bool,
+    "source-roots": list,
+    "baseline": str,
+}
+TYPE_NAMES = {list: "a list of strings", dict: "a table", bool: "true or false", str: "a string"}
+
+
+class Settings(NamedTuple):
+    root: str  # the configuration file's folder, or the working directory if there is none
+    options: Options = Options()
+    exclude: tuple[Glob, ...] = ()
+    per_file_ignores: tuple[tuple[Glob, frozenset[str]], ...] = ()
+    unsafe_fixes: bool = False
+    baseline: str | None = None
+
+    def ignores(self, path: str, code: str) -> bool:
+        return any(code in codes and glob.matches(path) for glob, codes in self.per_file_ignores)
+
+    def updated(self, table: Mapping[str, Any], folder: str) -> Settings:
+        """These settings under a table whose paths start from `folder`."""
+        for key, value in table.items():
+            _validate(key, value)
+
+        def located(path: str) -> str:
+            return os.path.normpath(os.path.join(folder, path))
+
+        roots = tuple(map(located, table.get("source-roots", ())))
+        for root in roots:
+            if not os.path.isdir(root):
+                raise LoopfixError(f"`source-roots`: {relative(root)} is not a folder")
+        old = self.options
+        selectors = table.get("select"), table.get("extend-select", ()), table.get("ignore", ())
+        options = Options(
+            codes=refine(old.codes, *selectors),
+            mode=table.get("mode", old.mode),
+            strategy=table.get("strategy", old.strategy),
+            source_roots=roots or old.source_roots,
+        )
+        per_file = [
+            (Glob(pattern, folder), expand(selector))
+            for pattern, selectors in table.get("per-file-ignores", {}).items()
+            for selector in selectors
+        ]
+        return Settings(
+            self.root,
+            options,
+            (*self.exclude, *(Glob(pattern, folder) for pattern in table.get("exclude", ()))),
+            (*self.per_file_ignores, *per_file),
+            table.get("unsafe-fixes", self.unsafe_fixes),
+            located(table["baseline"]) if "baseline" in table else self.baseline,
+        )
+
+
+class Configuration:
+    """The settings of any file: from the nearest pyproject.toml that has some, or from `file`."""
+
+    def __init__(
+        self, flags: Mapping[str, Any], file: str | None = None, *, isolated: bool = False
+    ) -> None:
+        self.isolated = isolated
+        self._flags = {key: value for key, value in flags.items() if value is not None}
+        self._search = file is None and not isolated
+        self._by_folder: dict[str, Settings] = {}
+        self._fallback = Settings(os.getcwd()).updated(self._flags, os.getcwd())
+        if file is not None:
+            settings = self._load(os.path.abspath(file), named=True)
+            if settings is None:
+                raise LoopfixError(f"{file}: there is no [tool.loopfix] table")
+            self._fallback = settings
+
+    def for_file(self, path: str) -> Settings:
+        return self.for_folder(os.path.dirname(path))
+
+    def for_folder(self, folder: str) -> Settings:
+        if not self._search:
+            return self._fallback
+        if folder not in self._by_folder:
+            path, parent = os.path.join(folder, "pyproject.toml"), os.path.dirname(folder)
+            settings = self._load(path, named=False) if os.path.isfile(path) else None
+            if settings is None:
+                settings = self._fallback if parent == folder else self.for_folder(parent)
+            self._by_folder[folder] = settings
+        return self._by_folder[folder]
+
+    def _load(self, path: str, *, named: bool) -> Settings | None:
+        folder = os.path.dirname(path)
+        try:
+            table = _read_table(path, named=named)
+            if table is None:
+                return None
+            settings = Settings(folder).updated(table, folder)
+        except LoopfixError as error:
+            raise LoopfixError(f"{relative(path)}: {error}") from None
+        return settings.updated(self._flags, os.getcwd())
+
+
+def _read_table(path: str, *, named: bool) -> dict[str, Any] | None:
+    try:
+        with open(path, "rb") as file:
+            data = file.read()
+    except OSError as error:
+        raise LoopfixError(error.strerror) from None
+    if not named and b"loopfix" not in data:
+        return None
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+    try:
+        document = tomllib.loads(data.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise LoopfixError(f"not valid TOML: {error}") from None
+    if "tool" not in document and os.path.basename(path) != "pyproject.toml":
+        return document
+    tools = document.get("tool")
+    table = tools.get("loopfix") if isinstance(tools, dict) else None
+    if table is not None and not isinstance(table, dict):
+        raise LoopfixError("`tool.loopfix` must be a table")
+    return table
+
+
+def _validate(key: str, value: object) -> None:
+    if key not in KEYS:
+        hint = suggestion(key, KEYS) or f"; the keys are {', '.join(KEYS)}"
+        raise LoopfixError(f"unknown key `{key}`{hint}")
+    _require(key, value, KEYS[key])
+    if isinstance(value, dict):
+        for pattern, selectors in value.items():
+            _require(f'{key}."{pattern}"', selectors, list)
+
+
+def _require(key: str, value: object, kind: type | tuple[str, ...]) -> None:
+    if isinstance(kind, tuple):
+        if value not in kind:
+            hint = suggestion(str(value), kind)
+            raise LoopfixError(f"`{key}` must be one of {', '.join(kind)}, not {value!r}{hint}")
+    elif not isinstance(value, kind) or (
+        isinstance(value, list) and not all(isinstance(item, str) for item in value)
+    ):
+        raise LoopfixError(f"`{key}` must be {TYPE_NAMES[kind]}, not {value!r}")

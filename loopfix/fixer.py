@@ -1,0 +1,118 @@
+"""Apply fixes in memory until none is left, then write each file once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from loopfix.checker import Checker
+from loopfix.fixes.edits import compatible
+from loopfix.model import Finding, Fix
+from loopfix.review import Review
+from loopfix.source.document import UnreadableSourceError
+from loopfix.source.write import WriteError, write_files
+from loopfix.tasks import describe, digest
+
+# Fixes that touch one another go one to a pass, so each finding is allowed passes on top of these.
+SPARE_PASSES = 20
+
+
+class Fixer:
+    def __init__(self, checker: Checker, review: Review) -> None:
+        self.fixed: list[Finding] = []
+        self.problems: list[tuple[str, str]] = []
+        self._checker, self._review = checker, review
+        self._originals: dict[str, bytes] = {}
+        # For each edited file, the files that fixes have tied it to: all are written, or none.
+        self._groups: dict[str, frozenset[str]] = {}
+        results = checker.results(checker.files)
+        self._editable = {path for path, checked in results.items() if checked.complete}
+
+    @property
+    def changes(self) -> dict[str, tuple[bytes, bytes]]:
+        overlay = self._checker.workspace.overlay
+        originals = sorted(self._originals.items())
+        return {path: (old, overlay[path]) for path, old in originals if overlay[path] != old}
+
+    def fix(self) -> None:
+        findings = self._review.findings()
+        passes = SPARE_PASSES + 3 * len(findings)
+        while fixes := compatible(self._applicable(findings)):
+            for fix in fixes:
+                self._tie({edit.path for edit in fix.edits})
+            if passes:
+                passes -= 1
+                chosen = set(fixes)
+                self.fixed += [finding for finding in findings if finding.fix in chosen]
+                self._apply(fixes)
+            else:
+                for fix in fixes:
+                    self._abandon(fix.edits[0].path, "internal error: the fixes do not settle")
+            findings = self._review.findings()
+
+    def write(self) -> None:
+        changes = self.changes
+        for group in sorted({self._groups[path] for path in changes}, key=sorted):
+            try:
+                write_files({path: changes[path] for path in sorted(group & changes.keys())})
+            except WriteError as error:
+                self._abandon(error.path, f"not written: {error.reason}")
+
+    def _applicable(self, findings: Iterable[Finding]) -> list[Fix]:
+        settings = self._checker.configuration.for_file
+        return [
+            fix
+            for finding in findings
+            if (fix := finding.fix)
+            and (fix.safe or settings(finding.place.path).unsafe_fixes)
+            and fix.edits
+            and all(edit.path in self._editable for edit in fix.edits)
+        ]
+
+    def _tie(self, paths: set[str]) -> None:
+        group = frozenset(paths).union(*(self._groups.get(path, ()) for path in paths))
+        self._groups.update(dict.fromkeys(group, group))
+
+    def _apply(self, fixes: list[Fix]) -> None:
+        checker = self._checker
+        edits = [edit for fix in fixes for edit in fix.edits]
+        old = {edit.path: checker.workspace.read(edit.path) for edit in edits}
+        faults = dict.fromkeys(self._stale(old), "not written: the file changed after it was read")
+        new = {}
+        for path in old.keys() - faults.keys():
+            try:
+                source = checker.workspace.source(path)
+                edited = source.edited(edit for edit in edits if edit.path == path)
+                _ = edited.code
+            except UnreadableSourceError as error:
+                faults[path] = f"internal error: the fixes would break it: {error.reason}"
+            except Exception as error:
+                faults[path] = f"internal error: {describe(error)}"
+            else:
+                self._originals.setdefault(path, source.data)
+                new[path] = edited.data
+        checker.update(new)
+        for path, fault in sorted(faults.items()):
+            self._abandon(path, fault)
+        for path, checked in checker.results(sorted(new)).items():
+            if not checked.complete:
+                self._abandon(path, checked.problem or "internal error: the fixes would break it")
+
+    def _stale(self, contents: dict[str, bytes | None]) -> set[str]:
+        """The files that are not as the analysis saw them, so that its offsets are wrong."""
+        digests = {path: digest(data) for path, data in contents.items()}
+        return {
+            path
+            for checked in self._checker.results(self._checker.files).values()
+            for path, seen in self._checker.files_read(checked).items()
+            if digests.get(path, seen) != seen
+        }
+
+    def _abandon(self, path: str, problem: str) -> None:
+        """Take back every fix to a file, and to the files tied to it."""
+        if path not in self._editable:
+            return
+        group = self._groups[path]
+        self.problems.append((path, problem))
+        self._editable -= group
+        self.fixed = [f for f in self.fixed if f.fix and f.fix.edits[0].path not in group]
+        self._checker.update({own: self._originals[own] for own in group & self._originals.keys()})

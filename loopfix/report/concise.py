@@ -1,0 +1,22 @@
+"""One line for each finding."""
+
+from __future__ import annotations
+
+import click
+
+from loopfix.model import Finding
+from loopfix.report.wording import location
+from loopfix.runner import Outcome
+from loopfix.terminal import printable
+
+COLOURS = {"error": "red", "warning": "yellow"}
+
+
+def render(outcome: Outcome) -> str:
+    return "".join(headline(finding) + "\n" for finding in outcome.findings)
+
+
+def headline(finding: Finding) -> str:
+    where = click.style(printable(location(finding.place)), bold=True)
+    what = click.style(f"{finding.severity} {finding.code}", COLOURS[finding.severity], bold=True)
+    return f"{where}: {what} {finding.name}: {printable(finding.message)}"

@@ -1,0 +1,48 @@
+"""Workflow commands, which GitHub Actions turns into annotations."""
+
+from __future__ import annotations
+
+from loopfix.model import Finding
+from loopfix.paths import relative
+from loopfix.report.hosting import lines, repository_root
+from loopfix.report.wording import location, remedy
+from loopfix.runner import Outcome
+from loopfix.terminal import printable
+
+IN_MESSAGE = {"%": "%25", "\r": "%0D", "\n": "%0A"}
+IN_PROPERTY = {**IN_MESSAGE, ":": "%3A", ",": "%2C"}
+
+
+def render(outcome: Outcome) -> str:
+    root = repository_root()
+    return "".join(_annotation(finding, outcome, root) for finding in outcome.findings)
+
+
+def _annotation(finding: Finding, outcome: Outcome, root: str) -> str:
+    place = finding.place
+    first, last = lines(place)
+    properties: dict[str, object] = {
+        "title": f"loopfix ({finding.code} {finding.name})",
+        "file": relative(place.path, root),
+        "line": first,
+        "endLine": last,
+    }
+    # GitHub refuses columns on a span of several lines.
+    if first == last and place.cell is None:
+        properties |= {"col": place.column, "endColumn": place.end_column}
+    message = [
+        # The job's log shows the message without the properties.
+        f"{location(place)}: {finding.code} {finding.message}",
+        *(f"{location(other)}: {text}" for other, text in finding.related),
+        *finding.notes,
+        *remedy(finding, outcome),
+    ]
+    head = ",".join(
+        f"{key}={_escape(str(value), IN_PROPERTY)}" for key, value in properties.items()
+    )
+    body = _escape("\n".join(message), IN_MESSAGE)
+    return f"::{finding.severity} {head}::{body}\n"
+
+
+def _escape(text: str, escapes: dict[str, str]) -> str:
+    return printable(text.translate(str.maketrans(escapes)))

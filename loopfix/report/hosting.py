@@ -1,0 +1,44 @@
+"""What the formats for code hosts share: paths from the repository's root, and fingerprints."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+
+from loopfix.baseline import mark
+from loopfix.model import Place
+from loopfix.paths import is_under, nearest_with, relative
+from loopfix.runner import Outcome
+from loopfix.tasks import digest
+
+
+def repository_root() -> str:
+    here = os.getcwd()
+    if root := nearest_with(here, ".git"):
+        return root
+    # A job without git gets its files as an archive.
+    for name in ("GITHUB_WORKSPACE", "CI_PROJECT_DIR"):
+        if (root := os.environ.get(name)) and is_under(here, root):
+            return root
+    return here
+
+
+def located(place: Place, message: str) -> str:
+    """Hosts know nothing of cells, so in a notebook the message says where."""
+    return message if place.cell is None else f"cell {place.cell}, line {place.line}: {message}"
+
+
+def lines(place: Place) -> tuple[int, int]:
+    return (place.line, place.end_line) if place.cell is None else (1, 1)
+
+
+def fingerprints(outcome: Outcome, root: str) -> list[str]:
+    """One for each finding: unique, and the same after lines have moved."""
+    seen: Counter[object] = Counter()
+    prints = []
+    for finding in outcome.findings:
+        own = mark(finding, outcome.workspace).without_layout()
+        key = (relative(own.path, root), *own[1:])
+        seen[key] += 1
+        prints.append(digest(ascii((key, seen[key])).encode()))
+    return prints

@@ -1,0 +1,121 @@
+"""SARIF 2.1.0, for code scanning."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+from urllib.parse import quote
+
+from loopfix import __version__
+from loopfix.catalog import RULES, Rule
+from loopfix.explain import page
+from loopfix.model import Edit, Finding, Fix, Place
+from loopfix.paths import relative
+from loopfix.report.hosting import fingerprints, located, repository_root
+from loopfix.runner import Outcome
+from loopfix.source.document import Source
+
+SCHEMA = (
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+)
+Json = dict[str, object]
+
+
+def render(outcome: Outcome) -> str:
+    root = repository_root()
+    prints = fingerprints(outcome, root)
+    rules = [_rule(rule) for rule in RULES.values()]
+    problems = [{"level": "error", "message": _message(line)} for line in outcome.problems]
+    run = {
+        "tool": {"driver": {"name": "loopfix", "version": __version__, "rules": rules}},
+        "invocations": [
+            {"executionSuccessful": not problems, "toolExecutionNotifications": problems}
+        ],
+        "originalUriBaseIds": {"SRCROOT": {"uri": Path(root).as_uri().rstrip("/") + "/"}},
+        "columnKind": "unicodeCodePoints",
+        "results": [
+            _result(finding, fingerprint, outcome, root)
+            for finding, fingerprint in zip(outcome.findings, prints, strict=True)
+        ],
+    }
+    return json.dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+
+
+def _rule(rule: Rule) -> Json:
+    text = page(rule.code)
+    return {
+        "id": rule.code,
+        "name": rule.name,
+        "shortDescription": {"text": rule.summary},
+        "fullDescription": {"text": f"{rule.summary}."},
+        "help": {"text": text, "markdown": text},
+        "defaultConfiguration": {"enabled": rule.default},
+    }
+
+
+def _result(finding: Finding, fingerprint: str, outcome: Outcome, root: str) -> Json:
+    text = "\n".join(filter(None, [finding.message, *finding.notes, finding.advice]))
+    result: Json = {
+        "ruleId": finding.code,
+        "ruleIndex": list(RULES).index(finding.code),
+        "level": finding.severity,
+        "message": _message(located(finding.place, text)),
+        "locations": [_location(finding.place, root)],
+        "relatedLocations": [
+            {"id": number, **_location(place, root), "message": _message(located(place, message))}
+            for number, (place, message) in enumerate(finding.related, 1)
+        ],
+        "partialFingerprints": {"loopfix/v1": fingerprint},
+    }
+    if finding.fix and (fix := _fix(finding.fix, outcome, root)):
+        result["fixes"] = [fix]
+    return result
+
+
+def _fix(fix: Fix, outcome: Outcome, root: str) -> Json | None:
+    changes = []
+    for path in sorted({edit.path for edit in fix.edits}):
+        source = outcome.workspace.source(path)
+        if source.is_notebook:  # its edits are to the cells' text, not to the file's
+            return None
+        edits = sorted((edit for edit in fix.edits if edit.path == path), key=lambda e: e[1:3])
+        replacements = [_replacement(edit, source) for edit in edits]
+        changes.append({"artifactLocation": _artifact(path, root), "replacements": replacements})
+    description = fix.description if fix.safe else f"{fix.description} (unsafe: {fix.risk})"
+    return {
+        "description": _message(description),
+        "artifactChanges": changes,
+        "properties": {"safety": "safe" if fix.safe else "unsafe"},
+    }
+
+
+def _replacement(edit: Edit, source: Source) -> Json:
+    newline = "\r\n" if b"\r\n" in source.data else "\n"
+    return {
+        "deletedRegion": _region(source.place(edit.start, edit.end)),
+        "insertedContent": {"text": edit.text.replace("\n", newline)},
+    }
+
+
+def _location(place: Place, root: str) -> Json:
+    region = _region(place) if place.cell is None else {"startLine": 1}
+    return {"physicalLocation": {"artifactLocation": _artifact(place.path, root), "region": region}}
+
+
+def _artifact(path: str, root: str) -> Json:
+    return {"uri": quote(os.fsencode(relative(path, root))), "uriBaseId": "SRCROOT"}
+
+
+def _region(place: Place) -> dict[str, int]:
+    return {
+        "startLine": place.line,
+        "startColumn": place.column,
+        "endLine": place.end_line,
+        "endColumn": place.end_column,
+    }
+
+
+def _message(text: str) -> Json:
+    # A single brace would start a placeholder.
+    return {"text": text.replace("{", "{{").replace("}", "}}")}

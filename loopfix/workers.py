@@ -1,0 +1,90 @@
+"""Trace in other processes: for speed, and so that a crash in the parser costs only one file.
+
+The standard pools do not fit: one hangs when a worker dies, and the other fails every task.
+"""
+
+from __future__ import annotations
+
+import gc
+import multiprocessing
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from importlib import import_module
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+
+from loopfix.tasks import Checked, Task, failure, trace
+
+# A forked worker starts with libcst loaded. Forking is not safe on macOS, and Windows has none.
+FORK = sys.platform == "linux"
+
+
+class Workers:
+    """Up to `limit` processes, started when needed and kept until `close`."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._processes: dict[Connection, BaseProcess] = {}
+
+    def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Checked]]:
+        """Yield each task with its result, in the order in which they finish."""
+        if FORK and min(self._limit, len(tasks)) > 1:
+            # If this fails, it fails in the workers too, and is reported for each file.
+            with suppress(Exception):
+                import_module("loopfix.engine")
+        waiting = list(reversed(tasks))
+        busy: dict[Connection, Task] = {}
+        while waiting or busy:
+            while waiting and len(busy) < self._limit:
+                idle = next((pipe for pipe in self._processes if pipe not in busy), None)
+                pipe = idle or self._start()
+                busy[pipe] = waiting.pop()
+                with suppress(OSError):  # a dead worker is noticed below
+                    pipe.send(busy[pipe])
+            ready = wait(list(busy))
+            for pipe in [pipe for pipe in busy if pipe in ready]:
+                yield busy.pop(pipe), self._receive(pipe)
+
+    def close(self) -> None:
+        for pipe in list(self._processes):
+            self._stop(pipe)
+
+    def _start(self) -> Connection:
+        context = multiprocessing.get_context("fork") if FORK else multiprocessing
+        ours, theirs = context.Pipe()
+        inherited = [ours, *self._processes] if FORK else []
+        process = context.Process(target=_serve, args=(theirs, inherited), daemon=True)
+        gc.freeze()  # or the collector would make a worker copy every page
+        process.start()
+        theirs.close()
+        self._processes[ours] = process
+        return ours
+
+    def _receive(self, pipe: Connection) -> Checked:
+        try:
+            checked: Checked = pipe.recv()
+        except (EOFError, OSError):
+            self._processes[pipe].join(timeout=5)
+            status = self._stop(pipe)
+            how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+            return failure(f"internal error: the process that checked it died ({how})")
+        return checked
+
+    def _stop(self, pipe: Connection) -> int:
+        process = self._processes.pop(pipe)
+        process.kill()
+        process.join()
+        pipe.close()
+        return process.exitcode or 0
+
+
+def _serve(pipe: Connection, inherited: list[Connection]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # With these closed, the pipe ends when the main process does, and so does this worker.
+    for other in inherited:
+        other.close()
+    with suppress(EOFError, OSError):
+        while True:
+            pipe.send(trace(pipe.recv()))

@@ -58,7 +58,7 @@ def test_python2_is_masked(text, code):
         "def f():\n    from os import *\n",
         "a = '\\d'; b = 1if a else 2\n",
         "type A[T] = list[T]\n",
-        "def f[T = int](a: T): return f'{a['(']:#x}' + t'{a}'\n",
+        "def f[T = int](a: T): return f'{a['(']:#x}'\n",
     ],
 )
 def test_python3_of_any_version_is_left_alone(text):

@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 import corpus
 import planting
+from loopfix.analysis.triggers import needs_check
 from loopfix.engine import check_file
 from sites import Site, sites, sites_in
 from tables import print_table
@@ -43,8 +44,12 @@ class Trial(NamedTuple):
 
 def check(entry: Path, planted: planting.Planted) -> tuple[str, str]:
     path = str(planted.path)
+    request = str(entry), Workspace({path: planted.data}), Options()
     try:
-        findings = check_file(str(entry), Workspace({path: planted.data}), Options()).findings
+        # The command never traces a file that its filter turns away.
+        if not needs_check(*request):
+            return "missed", "filtered out"
+        findings = check_file(*request).findings
     except Exception:
         return "crash", " ".join(traceback.format_exc(limit=-1).split())
     here = [

@@ -18,11 +18,11 @@ from typing import NamedTuple
 
 import corpus
 import planting
-from loopfix.analysis.triggers import needs_check
-from loopfix.engine import check_file
 from sites import Site, sites, sites_in
 from tables import print_table
 
+from loopfix.analysis.triggers import needs_check
+from loopfix.engine import check_file
 from loopfix.merge import weight
 from loopfix.model import Options
 from loopfix.source.workspace import Workspace

@@ -32,10 +32,10 @@ runs:
         LOOPFIX_ARGS: ${{ inputs.args }}
       run: |
         venv="$RUNNER_TEMP/loopfix-venv"
-        "$PYTHON" -m venv "$venv"
+        "$PYTHON" -I -m venv "$venv"
         bin="$venv/bin"
         [ -d "$bin" ] || bin="$venv/Scripts"
-        "$bin/python" -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+        "$bin/python" -I -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
         set -f
         # shellcheck disable=SC2086
         "$bin/loopfix" --format github $LOOPFIX_ARGS -- $LOOPFIX_PATHS

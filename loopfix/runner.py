@@ -89,5 +89,7 @@ def run(
         changes=changes,
         known=review.known,
         remarks=list(dict.fromkeys(remarks)),
-        problems=[f"{relative(path)}: {problem}" for path, problem in sorted(problems) if problem],
+        problems=[
+            f"{relative(path)}: {problem}" for path, problem in sorted({*problems}) if problem
+        ],
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from typing import Any, NoReturn
@@ -111,10 +112,18 @@ def loopfix(explain: str | None, list_rules: bool, config: str | None, **flags: 
 
 
 def main() -> NoReturn:
+    # Syntax trees are many long-lived objects, which the collector would walk again and again.
+    gc.set_threshold(50_000)
+    status = _status()
+    gc.freeze()  # spares the walk at exit, a tenth of a short run
+    sys.exit(status)
+
+
+def _status() -> int:
     try:
-        sys.exit(loopfix.main(prog_name="loopfix", standalone_mode=False))
+        return int(loopfix.main(prog_name="loopfix", standalone_mode=False))
     except click.Abort:
-        sys.exit(130)
+        return 130
     except click.ClickException as error:
         problem = error.format_message()
     except LoopfixError as error:
@@ -124,4 +133,4 @@ def main() -> NoReturn:
     except Exception as error:
         problem = f"internal error: {describe(error)}"
     say(f"loopfix: error: {problem}")
-    sys.exit(2)
+    return 2

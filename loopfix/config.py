@@ -32,7 +32,7 @@ TYPE_NAMES = {list: "a list of strings", dict: "a table", bool: "true or false",
 
 
 class Settings(NamedTuple):
-    root: str  # the configuration file's folder, or the working directory if there is none
+    root: str  # the folder of the pyproject.toml that was found, or the working directory
     options: Options = Options()
     exclude: tuple[Glob, ...] = ()
     per_file_ignores: tuple[tuple[Glob, frozenset[str]], ...] = ()
@@ -109,7 +109,8 @@ class Configuration:
         return self._by_folder[folder]
 
     def _load(self, path: str, *, named: bool) -> Settings | None:
-        folder = os.path.dirname(path)
+        # As in ruff, the paths in a file that was named start from the working directory.
+        folder = os.getcwd() if named else os.path.dirname(path)
         try:
             table = _read_table(path, named=named)
             if table is None:

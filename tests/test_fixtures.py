@@ -7,8 +7,8 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 from fixture_format import load_all, read_sources
+from in_process import loopfix
 
 FIXTURES = load_all()
 FIXABLE = [fixture for fixture in FIXTURES if fixture.fix in ("safe", "unsafe")]
@@ -31,14 +31,6 @@ def folder(fixture, tmp_path, monkeypatch):
     fixture.write(tmp_path)
     monkeypatch.chdir(tmp_path)
     return tmp_path
-
-
-def loopfix(*flags):
-    from loopfix.cli import main
-
-    result = CliRunner().invoke(main, ["--no-cache", *flags, "."], catch_exceptions=False)
-    assert result.exit_code in (0, 1), result.output
-    return result
 
 
 def findings(fixture):

@@ -1,0 +1,133 @@
+"""The pages in rules/ say what TensorFlow and loopfix really do."""
+
+import json
+import re
+from collections import defaultdict
+from itertools import zip_longest
+from pathlib import Path
+
+import pytest
+from fixture_format import load_all
+from in_process import loopfix
+
+from loopfix.catalog import DEFAULT_CODES, RULES
+
+PAGES = Path(__file__).parents[1] / "rules"
+PRINTS = "What TensorFlow prints"
+SECTIONS = ["What it does", "Why it is bad", PRINTS, "Example", "Use instead", "Fix safety"]
+# The LF9 rules are about loopfix's own input, and have nothing to run.
+TENSORFLOW_CODES = [code for code in RULES if not code.startswith("LF9")]
+# Printed by releases older than either engine.
+HISTORIC = {"The node … has inputs from different frames."}
+
+
+def page(code):
+    return (PAGES / f"{code}.md").read_text(encoding="utf-8")
+
+
+def sections(code):
+    parts = re.split(r"^## (.*)\n", page(code), flags=re.MULTILINE)
+    return dict(zip(parts[1::2], parts[2::2], strict=True))
+
+
+def fences(code, section, language):
+    text = sections(code).get(section, "")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
+def quoted_errors(code):
+    return [" ".join(text.split()) for text in fences(code, PRINTS, "text")]
+
+
+def is_quote_of(quote, error):
+    return re.search(".*".join(map(re.escape, quote.split("…"))), error)
+
+
+def each_program(section):
+    cases = [
+        pytest.param(code, source, id=f"{code}-{number}")
+        for code in TENSORFLOW_CODES
+        for number, source in enumerate(fences(code, section, "python"), 1)
+    ]
+    return pytest.mark.parametrize(("code", "source"), cases)
+
+
+@pytest.fixture
+def program(source, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "main.py").write_text(source, encoding="utf-8")
+    return tmp_path / "main.py"
+
+
+def reported_codes(code):
+    selected = ",".join(sorted({code, *DEFAULT_CODES}))
+    result = loopfix("--format", "json", "--select", selected)
+    return [finding["code"] for finding in json.loads(result.stdout)]
+
+
+def failing_runs(code):
+    """The rule's failing fixtures, each kind of failure in turn so that a search ends early."""
+    kinds = defaultdict(list)
+    for fixture in load_all():
+        if any(expected.code == code for expected in fixture.expected):
+            for engine in filter(fixture.fails, fixture.engines):
+                kinds[engine, fixture.fails(engine)].append((fixture, engine))
+    return [run for turn in zip_longest(*kinds.values()) for run in turn if run]
+
+
+def test_rules_and_pages_correspond():
+    assert sorted(path.stem for path in PAGES.glob("LF*.md")) == sorted(RULES)
+    for code, rule in RULES.items():
+        assert page(code).startswith(f"# {code} {rule.name}\n")
+
+
+@pytest.mark.parametrize("code", TENSORFLOW_CODES)
+def test_page_is_complete(code):
+    assert list(sections(code)) == [s for s in SECTIONS if s != PRINTS or quoted_errors(code)]
+    assert fences(code, "Example", "python")
+    assert fences(code, "Use instead", "python")
+
+
+@each_program("Example")
+def test_example_gets_the_rule(code, program):
+    assert reported_codes(code) == [code]
+
+
+@each_program("Use instead")
+def test_advice_gets_no_finding(code, program):
+    assert reported_codes(code) == []
+
+
+@each_program("Example")
+def test_tensorflow_treats_the_example_as_the_page_says(code, program, tf2):
+    error = tf2.run(program).error
+    if quotes := quoted_errors(code):
+        assert any(is_quote_of(quote, error) for quote in quotes), error
+    else:
+        assert not error
+
+
+@each_program("Use instead")
+def test_tensorflow_runs_the_advice(code, program, tf2):
+    assert not tf2.run(program).error
+
+
+@pytest.mark.parametrize("code", [code for code in TENSORFLOW_CODES if quoted_errors(code)])
+def test_tensorflow_prints_each_quoted_error(code, tf1, tf2, tmp_path_factory):
+    engines = {"tf1": tf1, "tf2": tf2}
+    unseen = set(quoted_errors(code)) - HISTORIC
+    for fixture, engine in failing_runs(code):
+        folder = tmp_path_factory.mktemp("program")
+        fixture.write(folder)
+        error = engines[engine].run(folder / "main.py").error
+        unseen = {quote for quote in unseen if not is_quote_of(quote, error)}
+        if not unseen:
+            break
+    assert not unseen
+
+
+@pytest.mark.parametrize("code", [code for code in TENSORFLOW_CODES if quoted_errors(code)])
+def test_each_quoted_error_leads_to_its_page(code):
+    for quote in quoted_errors(code):
+        result = loopfix("--explain", quote.replace("…", "x"))
+        assert f"# {code} {RULES[code].name}" in result.stdout, quote

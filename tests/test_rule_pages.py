@@ -25,6 +25,10 @@ def page(code):
     return (PAGES / f"{code}.md").read_text(encoding="utf-8")
 
 
+def title(code):
+    return f"# {code} {RULES[code].name}\n"
+
+
 def sections(code):
     parts = re.split(r"^## (.*)\n", page(code), flags=re.MULTILINE)
     return dict(zip(parts[1::2], parts[2::2], strict=True))
@@ -77,8 +81,8 @@ def failing_runs(code):
 
 def test_rules_and_pages_correspond():
     assert sorted(path.stem for path in PAGES.glob("LF*.md")) == sorted(RULES)
-    for code, rule in RULES.items():
-        assert page(code).startswith(f"# {code} {rule.name}\n")
+    for code in RULES:
+        assert page(code).startswith(title(code))
 
 
 @pytest.mark.parametrize("code", TENSORFLOW_CODES)
@@ -113,21 +117,21 @@ def test_tensorflow_runs_the_advice(code, program, tf2):
 
 
 @pytest.mark.parametrize("code", [code for code in TENSORFLOW_CODES if quoted_errors(code)])
-def test_tensorflow_prints_each_quoted_error(code, tf1, tf2, tmp_path_factory):
+def test_tensorflow_prints_each_quoted_error_and_explain_finds_it(code, tf1, tf2, tmp_path_factory):
     engines = {"tf1": tf1, "tf2": tf2}
     unseen = set(quoted_errors(code)) - HISTORIC
     for fixture, engine in failing_runs(code):
         folder = tmp_path_factory.mktemp("program")
         fixture.write(folder)
         error = engines[engine].run(folder / "main.py").error
-        unseen = {quote for quote in unseen if not is_quote_of(quote, error)}
+        if seen := {quote for quote in unseen if is_quote_of(quote, error)}:
+            assert title(code) in loopfix("--explain", error).stdout, error
+            unseen -= seen
         if not unseen:
             break
     assert not unseen
 
 
-@pytest.mark.parametrize("code", [code for code in TENSORFLOW_CODES if quoted_errors(code)])
-def test_each_quoted_error_leads_to_its_page(code):
-    for quote in quoted_errors(code):
-        result = loopfix("--explain", quote.replace("…", "x"))
-        assert f"# {code} {RULES[code].name}" in result.stdout, quote
+def test_the_historic_error_leads_to_its_page():
+    error = "The node 'while/Variable/Assign' has inputs from different frames."
+    assert title("LF002") in loopfix("--explain", error).stdout

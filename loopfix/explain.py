@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from itertools import pairwise
 
 from loopfix.catalog import RULES
 from loopfix.errors import LoopfixError
@@ -12,8 +11,11 @@ from loopfix.selection import expand, matching
 
 ERRORS = re.compile(r"^## What TensorFlow prints\n(.*?)(?=^## |\Z)", re.MULTILINE | re.DOTALL)
 FENCE = re.compile(r"^```text\n(.*?)^```", re.MULTILINE | re.DOTALL)
-# How much of a known error a paste must hold, or how much of a fragment must be in a known error.
-ENOUGH = 0.6
+EXCEPTION = re.compile(r"^[\w.]*Error:")
+GAP = ".{0,200}?"  # what a page's `…` stands for
+# Less than this could be part of any error.
+TELLING_WORDS = 4
+TELLING_LETTERS = 11
 
 
 def page(code: str) -> str:
@@ -51,32 +53,48 @@ def explain(query: str) -> str:
 
 
 def causes(error: str) -> list[str]:
-    """The rules whose pages quote this error, whole or in part, the best match first."""
-    scores = {
-        code: max((_likeness(error, known) for known in known_errors(code)), default=0.0)
+    """The rules whose pages quote this error. It may be a whole traceback, or a few words."""
+    text = " ".join(_words(error))
+    piece = " ".join(_words(EXCEPTION.sub("", error))) or text
+    return [
+        code
         for code in RULES
-    }
-    bar = max(ENOUGH, 0.85 * max(scores.values()))
-    return sorted((code for code in RULES if scores[code] >= bar), key=lambda code: -scores[code])
+        if any(_holds(text, known) or _is_part(piece, known) for known in known_errors(code))
+    ]
 
 
 def known_errors(code: str) -> list[str]:
     return [error for section in ERRORS.findall(page(code)) for error in FENCE.findall(section)]
 
 
-def _likeness(error: str, known: str) -> float:
-    """Compares pairs of neighbouring words, which line wrapping and other names leave alone."""
-    words = _words(error)
-    if len(words) == 1:
-        # One word says enough only if it is an exception's name.
-        return float(words[0].endswith("error") and words[0] in _words(known))
-    ours = {pair for part in known.split("…") for pair in pairwise(_words(part))}
-    whole = set(pairwise(words))
-    # In a fragment, the user's own names would count against the match.
-    unquoted = re.split(r"""(?<!\w)(?:'[^'\s]*'|"[^"\s]*")|\S*[/\d]\S*|…|\.\.\.""", error)
-    fragment = {pair for part in unquoted for pair in pairwise(_words(part))}
-    return max(len(ours & whole) / max(len(ours), 1), len(ours & fragment) / max(len(fragment), 1))
+def _holds(text: str, known: str) -> bool:
+    """Whether the text has a sentence of the known error. The rest varies between versions."""
+    sentences = map(_words, re.split(r"\.\s", EXCEPTION.sub("", known)))
+    # A leading gap would be tried at every offset of a long log.
+    patterns = (_pattern(words).removeprefix(GAP) for words in sentences if _is_telling(words))
+    return any(re.search(pattern, text) for pattern in patterns)
+
+
+def _is_part(piece: str, known: str) -> bool:
+    words = _words(known)
+    if (" " in piece or len(piece) >= TELLING_LETTERS) and f" {piece} " in f" {' '.join(words)} ":
+        return True
+    # With the user's own names in it, the piece must fit some stretch of the known error.
+    first, last = piece.partition(" ")[0], piece.rpartition(" ")[2]
+    starts = [index for index, word in enumerate(words) if word == first or "…" in word]
+    ends = [index + 1 for index, word in enumerate(words) if word == last or "…" in word]
+    stretches = (words[start:end] for start in starts for end in ends)
+    return any(_is_telling(part) and re.fullmatch(_pattern(part), piece) for part in stretches)
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(r"\w+", text.lower())
+    """Quotes, line breaks and capitals do not survive being retyped."""
+    return re.findall(r"[\w…]+", text.lower())
+
+
+def _is_telling(words: list[str]) -> bool:
+    return sum(word != "…" for word in words) >= TELLING_WORDS
+
+
+def _pattern(words: list[str]) -> str:
+    return GAP.join(part.strip() for part in " ".join(words).split("…"))

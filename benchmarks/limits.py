@@ -38,6 +38,7 @@ FILES: dict[str, Callable[[], str]] = {
     "blocks.py": lambda: LOOP + "".join(" " * depth + "if a:\n" for depth in range(1_000)),
     "tokens.py": lambda: LOOP + "[" + "1," * 1_900_000 + "]",
     "strings.py": lambda: LOOP + "[" + "''," * 1_300_000 + "]",
+    "lines.py": lambda: LOOP + "#\n" * 1_000_000,
     "characters.py": lambda: LOOP + "a = 1\n" * 10_000_000,
     "bytes.py": lambda: LOOP + "a = 1\n" * 20_000_000,
     "cells.ipynb": lambda: notebook(LOOP, *["a = 1"] * 500_000),

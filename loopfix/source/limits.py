@@ -13,6 +13,7 @@ from loopfix.source.lexing import SourceFaultError
 
 MAX_FILE_BYTES = 64_000_000  # a notebook is mostly outputs
 MAX_CHARACTERS = 4_000_000
+MAX_LINES = 100_000
 MAX_TOKENS = 500_000
 MAX_CELLS = 10_000
 MAX_BRACKETS = 100
@@ -36,6 +37,8 @@ class LimitError(SourceFaultError):
 def check_length(text: str) -> None:
     if len(text) > MAX_CHARACTERS:
         raise LimitError(MAX_CHARACTERS, "characters of code")
+    if text.count("\n") > MAX_LINES:
+        raise LimitError(MAX_LINES, "lines")
 
 
 def check_tokens(skeleton: str) -> None:
@@ -91,7 +94,7 @@ def _check_statement(skeleton: str, start: int, end: int) -> None:
     for match in _STRUCTURE.finditer(skeleton, start, end):
         token, top = match[0], stack[-1]
         if token in "([{":
-            top.links += token != "{"
+            top.links += 1
             stack.append(_Bracket())
             if len(stack) - 1 > MAX_BRACKETS:
                 raise LimitError(MAX_BRACKETS, "nested brackets", match.start())

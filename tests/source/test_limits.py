@@ -16,6 +16,7 @@ CHAINS = {
     "attributes": lambda n: "a" + ".b" * n,
     "signs": lambda n: "-" * n + "a",
     "strings": lambda n: "'a' " * n,
+    "fields": lambda n: "f'" + "{a}" * n + "'",
     "conditions": lambda n: "a if b else " * n + "a",
     "lambdas": lambda n: "lambda a, b: " * n + "a",
     "comprehension": lambda n: "[a " + "for a, b in c " * (n // 2) + "]",
@@ -74,6 +75,7 @@ def test_wide_code_is_not_deep(text):
     [
         ("#", limits.MAX_FILE_BYTES, "bytes"),
         ("#", limits.MAX_CHARACTERS, "characters"),
+        ("\n", limits.MAX_LINES, "lines"),
         ("1,", limits.MAX_TOKENS // 2, "tokens"),
     ],
 )

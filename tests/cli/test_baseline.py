@@ -1,0 +1,67 @@
+import json
+
+import pytest
+from cli_programs import BROKEN, SITE, UNFIXABLE
+
+RECORD = "--write-baseline", "ci/known.json"
+USE = "--baseline", "ci/known.json"
+
+
+def test_the_file_is_versioned_sorted_and_readable(project):
+    project.write("b.py", UNFIXABLE)
+    project.write("a.py", BROKEN)
+    assert project.run(*RECORD, status=0).stderr == "Recorded 2 findings in ci/known.json.\n"
+    document = json.loads(project.read("ci/known.json"))
+    assert document["version"] == 1
+    first, second = document["findings"]
+    source = "tf.constant(0.5)"
+    assert first == {
+        "path": "../a.py",
+        "code": "LF002",
+        "scope": "step",
+        "source": source,
+        "count": 1,
+    }
+    assert second["path"] == "../b.py"
+
+
+def test_known_findings_survive_edits_and_are_not_fixed(project):
+    project.write("a.py", BROKEN)
+    project.run(*RECORD)
+    edited = "# moved\n\n" + BROKEN.replace("step", "body").replace("(0.5)", "(\n0.5,\n)")
+    project.write("a.py", edited)
+    assert "(1 more in the baseline)" in project.run(*USE, "--apply", status=0).stderr
+    assert project.read("a.py") == edited
+
+
+def test_a_copy_of_a_known_finding_is_new(project):
+    project.write("a.py", BROKEN)
+    project.run(*RECORD)
+    project.write("a.py", BROKEN.replace(SITE, f"{SITE}\n{SITE}"))
+    assert project.codes(*USE, status=1) == ["LF002"]
+    project.write("a.py", BROKEN.replace("step", "earlier") + BROKEN)
+    assert [finding["line"] for finding in project.findings(*USE)] == [7]
+
+
+def test_baseline_from_the_configuration(project):
+    project.configure('baseline = "ci/known.json"')
+    project.write("src/a.py", BROKEN)
+    assert "make one with --write-baseline" in project.refuses()
+    project.run(*RECORD, status=0)
+    assert "Recorded 1 finding" in project.run(*RECORD).stderr
+    assert project.codes(cwd="src") == []
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("{", "not a loopfix baseline"),
+        ("[]", "not a loopfix baseline"),
+        ('{"version": 1, "findings": [{"path": 1}]}', "not a loopfix baseline"),
+        ('{"version": 2}', "it has version 2"),
+    ],
+)
+def test_a_wrong_baseline_gets_one_line(project, text, words):
+    project.write("a.py", "")
+    project.write("ci/known.json", text)
+    assert words in project.refuses(*USE)

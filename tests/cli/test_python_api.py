@@ -1,0 +1,66 @@
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from cli_programs import BROKEN, CALLER, CLEAN, HELPER, UNFIXABLE, UNPARSABLE, UNSAFE
+
+import loopfix
+
+
+def test_check_a_string():
+    (finding,) = loopfix.check_source(BROKEN)
+    assert isinstance(finding, loopfix.Finding)
+    assert (finding.name, finding.place.line) == ("frame-crossing-constant", 7)
+    assert loopfix.check_source(CLEAN) == []
+    assert loopfix.check_source(BROKEN, select="LF1") == []
+    assert [finding.code for finding in loopfix.check_source(UNPARSABLE)] == ["LF900"]
+
+
+def test_fix_a_string():
+    header = "# coding: latin-1\n# größe\n"
+    result = loopfix.fix_source(header + BROKEN, strategy="initializer")
+    assert result.source.startswith(header)
+    assert "constant_initializer" in result.source
+    assert (len(result.fixed), result.findings) == (1, [])
+    assert loopfix.fix_source(UNSAFE).source == UNSAFE
+    assert loopfix.fix_source(UNSAFE, unsafe_fixes=True).source != UNSAFE
+
+
+def test_a_string_with_a_path_sees_that_project(project, monkeypatch):
+    project.write("helper.py", HELPER)
+    project.configure('ignore = ["LF003"]')
+    monkeypatch.chdir(project.root)
+    assert loopfix.check_source(CALLER, "a.py")[0].place.path == str(project.root / "helper.py")
+    assert loopfix.check_source(UNFIXABLE, "a.py") == []
+    assert len(loopfix.check_source(UNFIXABLE)) == 1
+
+
+def test_check_and_fix_paths(project):
+    path = project.write("a.py", BROKEN)
+    assert len(loopfix.check_paths(project.root).findings) == 1
+    old, new = loopfix.fix_paths([path], write=False).changes[str(path)]
+    assert path.read_bytes() == old != new
+    result = loopfix.fix_paths(project.root)
+    assert (result.findings, result.problems, path.read_bytes()) == ([], [], new)
+    assert list(project.root.iterdir()) == [path]
+
+
+def test_wrong_calls_raise(project):
+    with pytest.raises(loopfix.LoopfixError, match="No such file"):
+        loopfix.check_paths(project.root / "gone")
+    with pytest.raises(loopfix.LoopfixError, match="did you mean `graph`"):
+        loopfix.check_source("", mode="grpah")
+
+
+def test_importing_the_package_is_cheap(project):
+    code = "import loopfix, sys; print([m for m in sys.modules if 'loopfix.' in m or m == 'click'])"
+    assert project.call(sys.executable, "-c", code).stdout == "[]\n"
+
+
+def test_the_manual_s_example_runs(project):
+    manual = (Path(__file__).parents[2] / "docs/python-api.md").read_text()
+    project.write("src/model.py", BROKEN)
+    done = project.call(sys.executable, "-c", re.search(r"```python\n(.*?)```", manual, re.S)[1])
+    assert "LF002" in done.stdout, done.stderr
+    assert project.read("src/model.py") != BROKEN

@@ -1,0 +1,103 @@
+"""A stretch of a file parsed by libcst, and where its nodes lie in the original text."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+from itertools import accumulate
+from typing import NamedTuple
+
+import libcst as cst
+from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
+
+from loopfix.model import Place
+from loopfix.source import nodes
+from loopfix.source.document import Source, UnreadableSourceError
+from loopfix.source.outline import bare
+
+_INDENT_OPENER = "if 1:\n"
+
+
+class Chunk:
+    def __init__(self, source: Source, start: int, end: int, suffix: str = "") -> None:
+        self.source = source
+        self.start = start
+        text = source.code[start:end]
+        prefix = _INDENT_OPENER if start and text.lstrip("\f")[:1] in " \t" else ""
+        self._parsed = prefix + text + suffix
+        self._shift = start - len(prefix)
+        try:
+            self.tree = cst.parse_module(self._parsed)
+        except (cst.ParserSyntaxError, cst.CSTValidationError) as error:
+            reason = f"libcst cannot parse this: {str(error).splitlines()[0]}"
+            raise UnreadableSourceError(reason, source.place(start, start)) from None
+        self.statements = nodes.statements(self.tree)
+        if prefix:
+            self.statements = nodes.statements(cst.ensure_type(self.statements[0], cst.If).body)
+
+    def mentions(self, words: Iterable[str]) -> bool:
+        return any(word in self._parsed for word in words)
+
+    def span(self, node: cst.CSTNode) -> tuple[int, int]:
+        """Offsets into the source's text. An expression's own parentheses are left out."""
+        found = self._ranges[node]
+        start = self._printed_lines[found.start.line - 1] + found.start.column
+        end = self._printed_lines[found.end.line - 1] + found.end.column
+        if self._printed != self._parsed:
+            printed, parsed = self._token_offsets
+            first, last = bisect_left(printed, start), bisect_left(printed, end) - 1
+            start, end = parsed[min(first, len(parsed) - 1)], parsed[max(last, 0)] + 1
+        return start + self._shift, end + self._shift
+
+    @cached_property
+    def _ranges(self) -> dict[cst.CSTNode, CodeRange]:
+        return dict(MetadataWrapper(self.tree, unsafe_skip_copy=True).resolve(PositionProvider))
+
+    @cached_property
+    def _printed(self) -> str:
+        return self.tree.code
+
+    @cached_property
+    def _printed_lines(self) -> list[int]:
+        return [0, *accumulate(len(line) + 1 for line in self._printed.split("\n"))]
+
+    @cached_property
+    def _token_offsets(self) -> tuple[list[int], list[int]]:
+        """libcst's positions are those of its printout, which can lose spaces and comments."""
+        printed, parsed = (
+            [match.start() for match in re.finditer(r"\S", bare(text))]
+            for text in (self._printed, self._parsed)
+        )
+        return printed, parsed
+
+
+@lru_cache(maxsize=1024)
+def chunk_of(source: Source, start: int, end: int, suffix: str = "") -> Chunk:
+    return Chunk(source, start, end, suffix)
+
+
+class Site(NamedTuple):
+    """A node, and the chunk that can locate it."""
+
+    chunk: Chunk
+    node: cst.CSTNode
+
+    @property
+    def place(self) -> Place:
+        return self.chunk.source.place(*self.chunk.span(self.node))
+
+    @property
+    def text(self) -> str:
+        start, end = self.chunk.span(self.node)
+        return self.chunk.source.text[start:end]
+
+    @property
+    def brief(self) -> str:
+        """The text on one short line, for a message."""
+        text = " ".join(self.text.split())
+        return text if len(text) <= 48 else text[:45] + "..."
+
+    def at(self, node: cst.CSTNode) -> Site:
+        return Site(self.chunk, node)

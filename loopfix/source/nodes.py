@@ -1,0 +1,145 @@
+"""Fast questions about libcst trees. libcst's own visitors cost ten times as much."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
+
+import libcst as cst
+
+from loopfix.source.document import TUPLE_PARAMETER_MARK
+
+Callable = cst.FunctionDef | cst.Lambda
+COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
+SCOPES = (cst.FunctionDef, cst.Lambda, cst.ClassDef)
+
+_LAYOUT = frozenset(
+    "lpar rpar lbracket rbracket lbrace rbrace comma semicolon dot equal colon header footer "
+    "leading_lines lines_after_decorators first_colon second_colon operator".split()
+)
+
+
+@cache
+def _fields(kind: type[cst.CSTNode]) -> tuple[str, ...]:
+    names = (field.name for field in dataclasses.fields(kind))
+    return tuple(name for name in names if name not in _LAYOUT and "whitespace" not in name)
+
+
+@cache
+def _is_node(kind: type) -> bool:
+    return issubclass(kind, cst.CSTNode)  # slow, since CSTNode is an abstract class
+
+
+def children(node: cst.CSTNode) -> list[cst.CSTNode]:
+    found = []
+    for name in _fields(type(node)):
+        child = getattr(node, name)
+        kind = type(child)
+        if kind is tuple or kind is list:
+            found += child
+        elif _is_node(kind):
+            found.append(child)
+    return found
+
+
+def walk(node: cst.CSTNode, *, nested: bool = True) -> Iterator[cst.CSTNode]:
+    """The node and all below it. Without `nested`, inner definitions are not entered."""
+    stack = [node]
+    while stack:
+        current = stack.pop()
+        yield current
+        if nested or current is node or type(current) not in SCOPES:
+            stack += reversed(children(current))
+
+
+def names_used(node: cst.CSTNode) -> Iterator[cst.Name]:
+    """The names that refer to a binding: not attributes, keywords or parameters."""
+    stack = [node]
+    while stack:
+        current = stack.pop()
+        if type(current) is cst.Name:
+            yield current
+        elif type(current) is cst.Attribute or type(current) is cst.Arg:
+            stack.append(current.value)
+        elif type(current) is cst.Param:
+            stack += [current.default] if current.default else []
+        else:
+            stack += reversed(children(current))
+
+
+@lru_cache(maxsize=4096)
+def words(node: cst.CSTNode) -> frozenset[str]:
+    return frozenset(child.value for child in walk(node) if type(child) is cst.Name)
+
+
+def dotted(node: cst.CSTNode | None) -> str:
+    """`a.b.c` for a chain of attributes on a name, else the empty string."""
+    if type(node) is cst.Name:
+        return node.value
+    if type(node) is cst.Attribute and (base := dotted(node.value)):
+        return f"{base}.{node.attr.value}"
+    return ""
+
+
+def statements(block: cst.BaseSuite | cst.Module) -> list[cst.CSTNode]:
+    """A block's statements, with lines opened into the small statements that they hold."""
+    found: list[cst.CSTNode] = []
+    for line in block.body:
+        found += line.body if type(line) is cst.SimpleStatementLine else [line]
+    return found
+
+
+def positional_parameters(function: Callable) -> list[cst.Param]:
+    return [*function.params.posonly_params, *function.params.params]
+
+
+def parameter_names(function: Callable) -> list[str]:
+    params = function.params
+    every = [*positional_parameters(function), params.star_arg, *params.kwonly_params]
+    return [
+        name
+        for param in [*every, params.star_kwarg]
+        if isinstance(param, cst.Param)
+        for name in param.name.value.split(TUPLE_PARAMETER_MARK)
+        if name
+    ]
+
+
+def _unpacked(target: cst.CSTNode) -> Iterator[cst.CSTNode]:
+    if type(target) is cst.Tuple or type(target) is cst.List:
+        for element in target.elements:
+            yield from _unpacked(element.value)
+    else:
+        yield target
+
+
+def own_targets(node: cst.CSTNode) -> list[cst.CSTNode]:
+    """The names, attributes and items that this very node binds or deletes."""
+    return [part for target in _written(node) for part in _unpacked(target)]
+
+
+def _written(node: cst.CSTNode) -> Sequence[cst.CSTNode]:
+    kind = type(node)
+    if kind in _WITH_TARGET:
+        return [node.target]  # type: ignore[attr-defined]
+    if kind in _WITH_NAME:
+        return [node.name] if node.name else []  # type: ignore[attr-defined]
+    if type(node) is cst.ImportAlias and not node.asname:
+        name: cst.CSTNode = node.name
+        while type(name) is cst.Attribute:
+            name = name.value
+        return [name]
+    return []
+
+
+_WITH_TARGET = frozenset(
+    [cst.AssignTarget, cst.AugAssign, cst.AnnAssign, cst.For, cst.NamedExpr, cst.Del]
+)
+_WITH_NAME = frozenset([cst.AsName, cst.FunctionDef, cst.ClassDef, cst.MatchAs, cst.MatchStar])
+
+
+@lru_cache(maxsize=4096)
+def targets(block: cst.CSTNode) -> tuple[cst.CSTNode, ...]:
+    """The names, attributes and items that a block binds or deletes in its own scope."""
+    return tuple(target for node in walk(block, nested=False) for target in own_targets(node))

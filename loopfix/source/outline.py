@@ -1,0 +1,145 @@
+"""Split a module into statements without parsing it, so that libcst gets only what is traced."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+_STRING = r"""QQQ[^Q\\]*(?:(?:\\.|Q(?!QQ))[^Q\\]*)*QQQ|Q[^Q\\\n]*(?:\\.[^Q\\\n]*)*Q"""
+_NOT_CODE = re.compile(
+    "|".join([r"#[^\n]*", r"\\\n", _STRING.replace("Q", '"'), _STRING.replace("Q", "'")]), re.DOTALL
+)
+_CONTINUES = re.compile(r"(?:else|elif|except|finally)\b")
+_DEFINITION = re.compile(r"(?:async\s+)?(def|class)\s+(\w+)")
+_BRACKET_OR_COLON = re.compile(r"[][(){}:]")
+_FIRST_INDENT = re.compile(r"\s*\n([ \t]+)\S")
+_IMPORT = re.compile(
+    r"(?:from\s*(\.*)\s*([\w.]*)\s+|from\s*(\.+)()|)import\b(\s*\([^)]*\)|[^\n;]*)"
+)
+WORD = re.compile(r"[^\W\d]\w*")
+
+
+class Import(NamedTuple):
+    """`import module as alias` if `member` is empty, else `from module import member`."""
+
+    level: int
+    module: str
+    member: str
+    alias: str
+
+    @property
+    def bound_name(self) -> str:
+        return self.alias or self.member or self.module.partition(".")[0]
+
+
+class Item(NamedTuple):
+    """A statement of a module or class, with its decorators."""
+
+    kind: str  # "def", "class" or "other"
+    name: str
+    start: int
+    end: int
+
+
+def _blank(match: re.Match[str]) -> str:
+    length = match.end() - match.start()
+    return " " * length if match[0][0] in "#\\" else '"' + " " * (length - 2) + '"'
+
+
+def bare(code: str) -> str:
+    """The code, offset for offset, with strings emptied and comments blanked."""
+    return _NOT_CODE.sub(_blank, code)
+
+
+def comments(code: str) -> list[str]:
+    return [text.rstrip() for text in _NOT_CODE.findall(code) if text[0] == "#"]
+
+
+def parse_import(statement: str) -> list[Import]:
+    match = _IMPORT.match(statement)
+    if not match:
+        return []
+    level, module = len(match[1] or match[3] or ""), match[2] or ""
+    imports = []
+    for part in match[5].strip("() \t\n").split(","):
+        if words := part.split():
+            alias = words[2] if len(words) == 3 else ""
+            if level or module:
+                imports.append(Import(level, module, words[0], alias))
+            else:
+                imports.append(Import(0, words[0], "", alias))
+    return imports
+
+
+def find_imports(code: str) -> list[Import]:
+    """Every import that starts a line, at any depth."""
+    imports = []
+    position = 0
+    while (position := code.find("import", position)) >= 0:
+        start = code.rfind("\n", 0, position) + 1
+        head = code[start:position].lstrip()
+        if not head or head.startswith("from"):
+            imports += parse_import(code[position - len(head) : position + 4000])
+        position += len("import")
+    return imports
+
+
+class Outline:
+    def __init__(self, code: str) -> None:
+        self.bare = bare(code)
+
+    @cached_property
+    def items(self) -> list[Item]:
+        return self._split(0, len(self.bare), "")
+
+    @cached_property
+    def imports(self) -> list[Import]:
+        return find_imports(self.bare)
+
+    def text(self, item: Item) -> str:
+        return self.bare[item.start : item.end]
+
+    def header_end(self, item: Item) -> int:
+        """The offset after the colon that opens a class's body."""
+        header = _DEFINITION.search(self.bare, item.start)
+        depth = 0
+        for match in _BRACKET_OR_COLON.finditer(self.bare, header.end() if header else item.start):
+            if match[0] == ":" and not depth:
+                return match.end()
+            depth += (match[0] in "([{") - (match[0] in ")]}")
+        return item.end
+
+    def members(self, item: Item) -> list[Item]:
+        """The statements of a class; none if it is written on one line."""
+        start = self.header_end(item)
+        indent = _FIRST_INDENT.match(self.bare, start, item.end)
+        return self._split(indent.start(1), item.end, indent[1]) if indent else []
+
+    def _split(self, start: int, end: int, indent: str) -> list[Item]:
+        code = self.bare
+        heads: list[tuple[str, str, int]] = []
+        depth, counted, decorated_at = 0, start, None
+        for line in _line_starts(indent).finditer(code, start, end):
+            skipped = code[counted : line.start()]
+            counted = line.start()
+            depth += sum(map(skipped.count, "([{")) - sum(map(skipped.count, ")]}"))
+            if depth or _CONTINUES.match(code, line.end()):
+                continue
+            begin = line.start() if decorated_at is None else decorated_at
+            decorated_at = begin if code[line.end()] == "@" else None
+            if decorated_at is None:
+                named = _DEFINITION.match(code, line.end())
+                heads.append((named[1], named[2], begin) if named else ("other", "", begin))
+        ends = [head[2] for head in heads[1:]] + [end]
+        return [Item(*head, stop) for head, stop in zip(heads, ends, strict=False)]
+
+
+@lru_cache(maxsize=16)
+def _line_starts(indent: str) -> re.Pattern[str]:
+    return re.compile(rf"^\f*{indent}(?=\S)", re.MULTILINE)
+
+
+@lru_cache(maxsize=64)
+def outline_of(code: str) -> Outline:
+    return Outline(code)

@@ -1,0 +1,183 @@
+"""Call any value: enter project code, run a model of library code, or give up."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import partial
+
+import libcst as cst
+
+from loopfix.analysis import containers, expressions, modules, statements
+from loopfix.analysis.arguments import Arguments, bind
+from loopfix.analysis.context import Activation
+from loopfix.analysis.heap import join
+from loopfix.analysis.models import dispatch, layers, variables
+from loopfix.analysis.tracer import STEPS_PER_FUNCTION, Flow, Tracer
+from loopfix.analysis.values import (
+    NONE,
+    OPAQUE,
+    PROBED,
+    UNKNOWN,
+    UNSEEN,
+    Class,
+    Const,
+    Either,
+    Function,
+    Handle,
+    Instance,
+    Map,
+    Marks,
+    Partial,
+    Scope,
+    Seq,
+    Tensor,
+    Unknown,
+    Value,
+    Variable,
+    blurred,
+    is_none,
+    leaves,
+    marks_of,
+)
+
+DEEPEST_CALL = 24
+# Code on the way to a loop is followed this much further than other code.
+_OVERDRAFT = -10 * STEPS_PER_FUNCTION
+
+
+def call(t: Tracer, callee: Value, args: Arguments) -> Value:
+    if isinstance(callee, Function):
+        return enter(t, callee, args)
+    if isinstance(callee, Partial):
+        return call(t, callee.callee, args.after(callee.positional, callee.keywords))
+    if isinstance(callee, Class):
+        return construct(t, callee, args)
+    if isinstance(callee, Either):
+        options = [partial(call, t, each, args) for each in callee.options if not is_none(each)]
+        if len(options) == 1:
+            return options[0]()
+        return t.choose(options, t.ctx.under("test", args.site))
+    if isinstance(callee, Instance):
+        if method := modules.class_member(t, callee.cls.lineage(), "__call__"):
+            return call(t, method, args.after((callee,), {}))
+        if layers.is_layer(callee.cls):
+            return layers.call_instance(t, callee, args)
+    return dispatch.call(t, callee, args) or give_up(t, args, callee)
+
+
+def call_back(
+    t: Tracer, callee: Value | None, args: Arguments, converted: bool | None = False
+) -> Value:
+    """A call made by TensorFlow, which does not pass AutoGraph's conversion on."""
+    with t.within(t.ctx._replace(converted=converted)):
+        return call(t, callee or UNKNOWN, args)
+
+
+def construct(t: Tracer, cls: Class, args: Arguments) -> Value:
+    instance = Instance(cls, args.site, t.ctx, t.tick())
+    if not t.ctx.assumed and not t.loading:
+        t.constructed.add(cls)
+    if initializer := modules.class_member(t, cls.lineage(), "__init__"):
+        instance.complete = True
+        call_back(t, initializer, args.after((instance,), {}), t.ctx.converted and None)
+    else:
+        instance.complete = not args.values()
+        hand_over(t, args.values() if "?" in cls.foreign_bases() else [])
+    variables.adopt(t, instance, args.first_event)
+    return instance
+
+
+def refusal(t: Tracer, function: Function) -> str:
+    activation = t.ctx.activation
+    if sum(bool(a.function and a.function.node is function.node) for a in activation.chain()) > 1:
+        return f"`{function.name}` is recursive"
+    if activation.depth >= DEEPEST_CALL:
+        return f"`{function.name}` is more than {DEEPEST_CALL} calls deep"
+    on_the_way = function.name in t.leads_to_loop and not t.ctx.frame
+    if t.steps_left <= (_OVERDRAFT if on_the_way else 0):
+        return f"the budget for this loop ran out before `{function.name}`"
+    return ""
+
+
+def enter(t: Tracer, function: Function, args: Arguments) -> Value:
+    if reason := refusal(t, function):
+        t.stop(args.site, reason)
+        return _skip(t, args)
+    return activate(t, function, args).result
+
+
+def activate(t: Tracer, function: Function, args: Arguments, to_yield: bool = False) -> Activation:
+    """Trace a function's body. With `to_yield`, as far as a context manager's first half."""
+    if not t.loading:
+        t.entered.add(function.node)
+        if function.chunk.source is t.entry:
+            t.entered_items.add(function.chunk.start)
+    caller = t.ctx.activation
+    scope = Scope(function.closure, t.tick())
+    scope.slots.update(bind(function, args, t.tick()).items())
+    receiver = args.positional[0] if args.positional else None
+    activation = Activation(
+        scope, function.chunk, function, caller, args.site, receiver, caller.depth + 1, t.ctx
+    )
+    activation.stops_at_yield = to_yield
+    if t.ctx.frame and t.ctx.frame.ctx.activation is caller:
+        t.ctx.frame.bodies.append(activation)
+    inherited, own = t.ctx.converted, function.ctx.converted
+    converted = True if inherited or own else None if None in (inherited, own) else False
+    with t.within(t.ctx._replace(activation=activation, converted=converted)):
+        node = function.node
+        if isinstance(node, cst.Lambda):
+            activation.returns.append((t.site(node.body), expressions.evaluate(t, node.body)))
+        elif statements.run(t, node.body) is Flow.NEXT:
+            activation.returns.append((t.site(node.name), NONE))
+    if activation.yields:
+        yielded = [value for _, value in activation.yields]
+        activation.result = Seq("iterator", yielded, t.tick(), exact=False)
+    else:
+        activation.result = join([value for _, value in activation.returns])
+    return activation
+
+
+def _skip(t: Tracer, args: Arguments) -> Value:
+    """A project function that is not entered may have changed anything given to it."""
+    for value in args.values():
+        if isinstance(value, Instance):
+            value.complete = False
+            for key, held in list(value.slots.items()):
+                if isinstance(held, Const) or (isinstance(held, Tensor) and held.store):
+                    t.heap.write(value, key, UNKNOWN)
+    return unknown_result(t, args)
+
+
+def give_up(t: Tracer, args: Arguments, callee: Value) -> Value:
+    t.stop(args.site, "what this calls is not known")
+    return unknown_result(t, args, callee)
+
+
+def unknown_result(t: Tracer, args: Arguments, callee: Value = UNKNOWN) -> Value:
+    values = args.values()
+    hand_over(t, values)
+    for value in values:
+        if isinstance(value, Map) or (isinstance(value, Seq) and value.kind == "list"):
+            if not value.slots or not containers.items_of(t, value).values:
+                containers.forget(t, value)  # an empty container is passed to be filled
+    return Unknown(result_marks([callee, *values]) | {OPAQUE, *t.ctx.loops})
+
+
+def result_marks(values: list[Value]) -> Marks:
+    """The marks of what unseen code computes from values."""
+    marks = blurred(marks_of(*values)) | {UNSEEN}
+    sees_tensor = any(isinstance(leaf, Tensor) for value in values for leaf in leaves(value))
+    return marks | {PROBED} if sees_tensor else marks
+
+
+def hand_over(t: Tracer, values: Iterable[Value]) -> None:
+    """Give values to code or state that the trace cannot see."""
+    for activation in t.ctx.activation.chain():
+        activation.has_effects = True
+    for value in values:
+        for leaf in leaves(value):
+            if isinstance(leaf, Variable):
+                leaf.passed_on = True
+            if isinstance(leaf, Variable | Handle | Instance):
+                leaf.kept = True

@@ -1,0 +1,89 @@
+"""Find the project file that an import names."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from loopfix.analysis.names import LIBRARIES
+from loopfix.source.outline import Import, find_imports
+from loopfix.source.workspace import Workspace
+
+_FOLDERS_UP = 6
+_INSTALL_FOLDERS = ("site-packages", "dist-packages")
+
+
+class Location(NamedTuple):
+    file: str  # empty for a namespace package
+    folder: str  # where its submodules are; empty for a plain module
+
+
+def ancestors(path: str) -> Iterator[str]:
+    """The folders above a file, nearest first, that may belong to its project."""
+    folder = os.path.dirname(path)
+    for _ in range(_FOLDERS_UP):
+        parent = os.path.dirname(folder)
+        if parent == folder or os.path.basename(folder) in _INSTALL_FOLDERS:
+            return
+        yield folder
+        folder = parent
+
+
+class Resolver:
+    def __init__(self, workspace: Workspace, source_roots: tuple[str, ...]) -> None:
+        self.workspace = workspace
+        self.source_roots = source_roots
+
+    def find(self, importer: str, level: int, module: str) -> Location | None:
+        parts = module.split(".") if module else []
+        if level:
+            folder = importer
+            for _ in range(level):
+                folder = os.path.dirname(folder)
+            return self.at(os.path.join(folder, *parts))
+        if not parts or parts[0] in LIBRARIES or parts[0] in sys.stdlib_module_names:
+            return None
+        namespace = None
+        for root in self._roots(importer, parts[0]):
+            found = self.at(os.path.join(root, *parts))
+            if found and found.file and found.file != importer:
+                return found
+            namespace = namespace or (found if found and not found.file else None)
+        return namespace
+
+    def at(self, stem: str) -> Location | None:
+        package = os.path.join(stem, "__init__.py")
+        if self.workspace.read(package) is not None:
+            return Location(package, stem)
+        if self.workspace.read(stem + ".py") is not None:
+            return Location(stem + ".py", "")
+        return Location("", stem) if self.workspace.names_in(stem) else None
+
+    def files(self, importer: str, imported: Import) -> list[str]:
+        """The files in which an imported name may be defined."""
+        found = self.find(importer, imported.level, imported.module)
+        if found and found.folder and imported.member not in ("", "*"):
+            found = self.at(os.path.join(found.folder, imported.member)) or found
+        return [found.file] if found and found.file else []
+
+    def imported_files(self, path: str) -> list[str]:
+        # Undecoded text is good enough to find imports in, and cannot fail.
+        imports = find_imports(self.rough_text(path))
+        return list(dict.fromkeys(file for each in imports for file in self.files(path, each)))
+
+    def rough_text(self, path: str) -> str:
+        data = self.workspace.read(path) or b""
+        if path.endswith(".ipynb"):
+            data = data.replace(b"\\n", b"\n").replace(b'"', b"\n")
+        return data.removeprefix(b"\xef\xbb\xbf").decode("latin-1").replace("\r", "\n")
+
+    def _roots(self, importer: str, package: str) -> Iterator[str]:
+        yield os.path.dirname(importer)
+        yield from self.source_roots
+        for folder in ancestors(importer):
+            yield folder
+            yield os.path.join(folder, "src")
+            if os.path.basename(folder) == package:
+                yield os.path.dirname(folder)

@@ -1,0 +1,1 @@
+"""What calls into TensorFlow, Keras, NumPy and Python itself do during a trace."""

@@ -1,0 +1,147 @@
+"""Read from a file and its surroundings whether it is TF1 graph code."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import NamedTuple
+
+from loopfix.analysis.imports import Resolver, ancestors
+from loopfix.model import Options
+from loopfix.source.outline import outline_of
+
+_TF1_NAMES = """Session InteractiveSession MonitoredTrainingSession MonitoredSession placeholder
+    placeholder_with_default global_variables_initializer initialize_all_variables
+    reset_default_graph get_variable variable_scope make_template dynamic_rnn raw_rnn rnn_cell
+    bidirectional_dynamic_rnn random_normal random_uniform truncated_normal GraphKeys contrib
+    add_to_collection get_collection trainable_variables global_variables assign assign_add
+    layers.dense layers.conv2d train.AdamOptimizer train.GradientDescentOptimizer train.Saver
+    to_float set_random_seed estimator.EstimatorSpec""".split()
+_TF1_NAME = re.compile(
+    r"(?<![\w.])(?:tf\w*|tensorflow|v1)(?:\.compat\.v1)?(?:\.nn|\.train)?\.(?:"
+    + "|".join(map(re.escape, _TF1_NAMES))
+    + r")\b"
+)
+_TF1_IMPORTS = frozenset(["Session", "placeholder", "get_variable", "dynamic_rnn", "contrib"])
+_RUNS_GRAPH = re.compile(r"\.(?:\w*Session|placeholder)\(")
+_DISABLES_V2 = re.compile(r"disable_(?:v2_behavior|eager_execution)\(")
+_ENABLES_EAGER = re.compile(r"enable_(?:v2_behavior|eager_execution)\(")
+_EAGER_STYLE = re.compile(r"\.numpy\(\)|GradientTape\(|tf\.function\b")
+_PIN = re.compile(
+    r"""tensorflow(?:[-_][cg]pu)?["']?\s*(?:=\s*["'])?\s*(?:(?:>=?\s*[01][\d.]*\s*,\s*)?<\s*2(?:\.0)*"""
+    r"""(?![\d.])|(?:===?|~=|<=?|[=~^])\s*(?P<major>[012])\.(?P<minor>\d+|\*))"""
+)
+_PIN_FILES = "requirements.txt setup.py setup.cfg pyproject.toml environment.yml Pipfile".split()
+_LAST_MINOR_WITH_KERAS2 = 15
+_MOST_SIBLINGS = 64
+
+
+class Dialect(NamedTuple):
+    """What a file's top level runs as."""
+
+    graph: bool
+    reason: str
+    assumed: bool = False  # nothing shows which it is
+    only_tf1: bool = False
+    only_tf2: bool = False
+    control_flow_v2: bool = False
+    keras2: bool = False
+    functions_run_eagerly: bool = False
+    keras_runs_eagerly: bool = False
+
+
+def dialect_of(path: str, code: str, resolver: Resolver, options: Options) -> Dialect:
+    pin, pin_file = _pinned_version(path, resolver)
+    pinned_tf1 = pin is not None and pin < (2, 0)
+    graph, reason = _own_signs(code)
+    if graph is None and (related := _related_sign(path, resolver)):
+        graph, reason = True, related
+    if graph is None and pinned_tf1:
+        graph, reason = True, f"{pin_file} pins TensorFlow 1"
+    if not graph and options.strategy == "initializer":
+        graph, reason = True, "--strategy initializer"
+    disabled = bool(_DISABLES_V2.search(code))
+    plain_import = "compat" not in code and bool(_TF1_NAME.search(code))
+    return Dialect(
+        graph=bool(graph),
+        reason=reason or "no sign of a graph or a tf.function",
+        assumed=graph is None,
+        only_tf1=plain_import or pinned_tf1,
+        only_tf2=disabled and not plain_import and not pinned_tf1,
+        control_flow_v2="enable_control_flow_v2(" in code
+        or (
+            not (plain_import or pinned_tf1)
+            and not re.search(r"disable_(?:v2_behavior|control_flow_v2)\(", code)
+            and bool(re.search(r"disable_eager_execution\(|\bGraph\(", code))
+        ),
+        keras2=pin is not None and pin <= (2, _LAST_MINOR_WITH_KERAS2),
+        functions_run_eagerly=bool(re.search(r"run_functions_eagerly\((?!False)", code)),
+        keras_runs_eagerly=bool(re.search(r"(?:run_eagerly|dynamic)\s*=\s*(?!False)\w", code)),
+    )
+
+
+def _own_signs(code: str) -> tuple[bool | None, str]:
+    if sign := _DISABLES_V2.search(code):
+        return True, f"the file calls {sign[0]})"
+    if sign := _ENABLES_EAGER.search(code):
+        return False, f"the file calls {sign[0]})"
+    name = _tf1_name(code)
+    if _EAGER_STYLE.search(code):
+        # TF2 code may borrow a TF1 name, or keep its session to a graph of its own.
+        borrowed = "compat" in code and (not _RUNS_GRAPH.search(code) or "as_default(" in code)
+        if not name or borrowed:
+            return None, "the file is written for eager execution"
+    return (True, f"the file uses {name}") if name else (None, "")
+
+
+def _tf1_name(code: str) -> str:
+    if sign := _TF1_NAME.search(code):
+        return sign[0]
+    for imported in outline_of(code).imports:
+        if imported.module.startswith("tensorflow") and (
+            imported.member in _TF1_IMPORTS or ".contrib" in imported.module
+        ):
+            return imported.member or imported.module
+    return ""
+
+
+def _related_sign(path: str, resolver: Resolver) -> str:
+    text = resolver.rough_text(path)
+    eager_style = bool(_EAGER_STYLE.search(outline_of(text).bare))
+    for file in resolver.imported_files(path):
+        code = outline_of(resolver.rough_text(file)).bare
+        if _DISABLES_V2.search(code) or (not eager_style and _own_signs(code)[0]):
+            return f"it imports {os.path.basename(file)}, which is graph code"
+    for file in [] if eager_style else _importers(path, resolver):
+        if _own_signs(outline_of(resolver.rough_text(file)).bare)[0]:
+            return f"{os.path.basename(file)}, which imports it, is graph code"
+    return ""
+
+
+def _importers(path: str, resolver: Resolver) -> list[str]:
+    """The files beside a module, or beside its package, that import it."""
+    stem = os.path.splitext(os.path.basename(path))[0]
+    folders = [os.path.dirname(path)]
+    while resolver.workspace.read(os.path.join(folders[-1], "__init__.py")) is not None:
+        folders.append(os.path.dirname(folders[-1]))
+    found = []
+    for folder in dict.fromkeys([folders[0], folders[-1]]):
+        names = sorted(name for name in resolver.workspace.names_in(folder) if name.endswith(".py"))
+        for name in names if len(names) <= _MOST_SIBLINGS else []:
+            file = os.path.join(folder, name)
+            mentions = file != path and stem.encode() in (resolver.workspace.read(file) or b"")
+            if mentions and path in resolver.imported_files(file):
+                found.append(file)
+    return found
+
+
+def _pinned_version(path: str, resolver: Resolver) -> tuple[tuple[int, int] | None, str]:
+    for folder in ancestors(path):
+        texts = {name: resolver.rough_text(os.path.join(folder, name)) for name in _PIN_FILES}
+        for name, text in texts.items():
+            if pin := _PIN.search(re.sub(r"#.*", "", text)):
+                minor = int(pin["minor"]) if (pin["minor"] or "").isdigit() else 99
+                return (int(pin["major"] or 1), minor), name
+        if any(texts.values()):
+            break
+    return None, ""

@@ -130,7 +130,7 @@ def _finding(fields: Any) -> Finding:
         place=Place._make(finding.place),
         related=_related(finding.related),
         notes=tuple(finding.notes),
-        fix=fix and fix._replace(edits=tuple(map(Edit._make, fix.edits))),
+        fix=fix and fix._replace(edits=tuple(map(Edit._make, fix.edits)), claims=tuple(fix.claims)),
     )
 
 

@@ -10,6 +10,10 @@ from loopfix.model import FileResult, Finding
 VARIABLE_CODES = ("LF004", "LF003", "LF002", "LF001")
 
 
+def family(code: str) -> str:
+    return "variable" if code in VARIABLE_CODES else code
+
+
 def merge(results: Iterable[FileResult]) -> list[Finding]:
     """One finding per mistake, in source order. A trace with real callers beats one without."""
     results = list(results)
@@ -19,8 +23,7 @@ def merge(results: Iterable[FileResult]) -> list[Finding]:
         for finding in result.findings:
             if finding.place in visited and finding.place in result.assumed:
                 continue
-            family = "variable" if finding.code in VARIABLE_CODES else finding.code
-            key = (finding.place.path, finding.place.start, family)
+            key = (finding.place.path, finding.place.start, family(finding.code))
             if key not in best or weight(finding) > weight(best[key]):
                 best[key] = finding
     return [best[key] for key in sorted(best)]

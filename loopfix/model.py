@@ -18,6 +18,7 @@ class Options(NamedTuple):
     mode: Mode | Literal["auto"] = "auto"
     strategy: Strategy = "auto"
     source_roots: tuple[str, ...] = ()
+    verbose: bool = False
 
 
 class Place(NamedTuple):
@@ -51,6 +52,7 @@ class Fix(NamedTuple):
     description: str
     edits: tuple[Edit, ...]
     risk: str = ""  # what might change; empty for a safe fix
+    claims: tuple[str, ...] = ()  # the names that it binds, which no other fix may take
 
     @property
     def safe(self) -> bool:

@@ -108,7 +108,7 @@ def loopfix(explain: str | None, list_rules: bool, config: str | None, **flags: 
     if flags["paths"][:1] == ("check",) and not os.path.lexists("check"):
         flags["paths"] = flags["paths"][1:]
     settings = {key: flags.pop(key.replace("-", "_"), None) for key in KEYS}
-    return execute(Call(**flags), Configuration(settings, config))
+    return execute(Call(**flags), Configuration(settings, config, verbose=flags["verbose"]))
 
 
 def main() -> NoReturn:

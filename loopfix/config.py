@@ -61,6 +61,7 @@ class Settings(NamedTuple):
             mode=table.get("mode", old.mode),
             strategy=table.get("strategy", old.strategy),
             source_roots=roots or old.source_roots,
+            verbose=old.verbose,
         )
         per_file = [
             (Glob(pattern, folder), expand(selector))
@@ -81,13 +82,19 @@ class Configuration:
     """The settings of any file: from the nearest pyproject.toml that has some, or from `file`."""
 
     def __init__(
-        self, flags: Mapping[str, Any], file: str | None = None, *, isolated: bool = False
+        self,
+        flags: Mapping[str, Any],
+        file: str | None = None,
+        *,
+        isolated: bool = False,
+        verbose: bool = False,
     ) -> None:
         self.isolated = isolated
         self._flags = {key: value for key, value in flags.items() if value is not None}
         self._search = file is None and not isolated
         self._by_folder: dict[str, Settings] = {}
-        self._fallback = Settings(os.getcwd()).updated(self._flags, os.getcwd())
+        self._defaults = Options(verbose=verbose)
+        self._fallback = Settings(os.getcwd(), self._defaults).updated(self._flags, os.getcwd())
         if file is not None:
             settings = self._load(os.path.abspath(file), named=True)
             if settings is None:
@@ -115,7 +122,7 @@ class Configuration:
             table = _read_table(path, named=named)
             if table is None:
                 return None
-            settings = Settings(folder).updated(table, folder)
+            settings = Settings(folder, self._defaults).updated(table, folder)
         except LoopfixError as error:
             raise LoopfixError(f"{relative(path)}: {error}") from None
         return settings.updated(self._flags, os.getcwd())

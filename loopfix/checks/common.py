@@ -1,0 +1,138 @@
+"""What the rules share: selecting events, and writing findings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import TypeVar
+
+import libcst as cst
+
+from loopfix.analysis.context import Context, Frame
+from loopfix.analysis.events import Event, Trace
+from loopfix.fixes.tree import NoFixError
+from loopfix.model import Finding, Fix, Options, Place, Related, Severity
+from loopfix.source.chunk import Site
+
+E = TypeVar("E", bound=Event)
+T = TypeVar("T")
+
+
+class Checker:
+    def __init__(self, trace: Trace, options: Options, *, with_fixes: bool) -> None:
+        self.trace = trace
+        self.options = options
+        self.with_fixes = with_fixes
+        self.findings: list[Finding] = []
+        self.assumed: list[Place] = []
+        self.reported: set[cst.CSTNode] = set()
+
+    def events(self, kind: type[E]) -> Iterator[E]:
+        """The events of a kind, but for those in code that is expected to fail."""
+        for event in self.trace.events:
+            if isinstance(event, kind) and all(c.kind != "expected" for c in event.ctx.conditions):
+                yield event
+
+    def enabled(self, *codes: str) -> str:
+        """The first of the codes that is selected, or the empty string."""
+        return next((code for code in codes if code in self.options.codes), "")
+
+    def report(
+        self,
+        code: str,
+        severity: Severity,
+        site: Site,
+        message: str,
+        *,
+        ctx: Context,
+        label: str = "",
+        related: Iterable[tuple[Site, str]] = (),
+        note: str = "",
+        advice: str = "",
+        fix: Callable[[], Fix] | None = None,
+    ) -> None:
+        if code not in self.options.codes or site.node in self.reported:
+            return
+        self.reported.add(site.node)
+        repair = None
+        try:
+            repair = fix() if fix and self.with_fixes else None
+        except NoFixError as reason:
+            advice = f"{str(reason)[0].upper()}{str(reason)[1:]}. {advice}".strip()
+        places: dict[cst.CSTNode, Related] = {}
+        for other, text in related:
+            if other.node is not site.node and not isinstance(other.node, cst.Module):
+                places.setdefault(other.node, Related(other.place, text))
+        place = site.place
+        if ctx.assumed:
+            self.assumed.append(place)
+        notes = (note,) if note else ()
+        self.findings.append(
+            Finding(
+                code, severity, message, place, label, tuple(places.values()), notes, repair, advice
+            )
+        )
+
+
+def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    groups: dict[Hashable, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return list(groups.values())
+
+
+def head_of(site: Site) -> Site:
+    """The short part of a call or loop statement that stands for it in a report."""
+    node = site.node
+    part = getattr(node, "func", None) or getattr(node, "iter", None) or getattr(node, "test", None)
+    return site.at(part) if part else site
+
+
+def noun(frame: Frame) -> str:
+    return "loop" if frame.is_loop else "branch"
+
+
+def _introduce(frame: Frame) -> tuple[Site, str]:
+    if frame.is_autograph:
+        return frame.site, f"AutoGraph makes a graph loop of this `{frame.api}`"
+    function = frame.bodies[-1].function if frame.bodies else None
+    if function and function.name != "lambda" and frame.is_loop:
+        return head_of(frame.site), f"`{function.name}` is the body of this loop"
+    return head_of(frame.site), f"in this {noun(frame)}"
+
+
+def chain(ctx: Context, start: Context | None = None) -> list[tuple[Site, str]]:
+    """The frames, and each call on the way from the outermost one to where `ctx` is."""
+    frames = ctx.frames()[::-1]
+    steps = [_introduce(frame) for frame in frames]
+    traced = ctx.traced
+    if traced and (not frames or start):
+        origins = {"function": "`tf.function`", "keras": "Keras", "dataset": "`Dataset.map`"}
+        steps.insert(
+            0, (head_of(traced.site), f"{origins.get(traced.kind, 'TensorFlow')} traces from here")
+        )
+    origin = start or (frames[0].ctx if frames else traced.ctx if traced else ctx)
+    opened = {frame.site.node for frame in frames}
+    for call in ctx.calls_since(origin):
+        entered_by_trace = traced and call.caller is traced.ctx.activation
+        if call.site and call.function and call.site.node not in opened and not entered_by_trace:
+            steps.append((head_of(call.site), f"this calls `{call.function.name}`"))
+    return steps
+
+
+def is_traced(event: Event) -> bool:
+    """Whether the event happens while a frame or a whole function is surely being traced."""
+    ctx = event.ctx
+    if event.mode == "eager" or ctx.lifted:
+        return False
+    if ctx.traced and not ctx.traced.certain:
+        # A Keras method whose callers are out of sight is taken to be traced, for its loops.
+        return ctx.assumed and ctx.frame is not None
+    return bool(ctx.frame or ctx.traced)
+
+
+def is_unconditional(ctx: Context) -> bool:
+    """Whether the code runs whenever its frame or traced function does, with no error caught."""
+    frames = ctx.frames()
+    start = ctx.traced.ctx if ctx.traced else frames[-1].ctx if frames else None
+    kinds = {condition.kind for condition in ctx.conditions}
+    return not kinds & {"try", "probe"} and not (ctx.conditions_since(start) if start else kinds)

@@ -1,0 +1,68 @@
+"""LF203: a dead `switch` output is used, or a `merge` does not have exactly one live input."""
+
+from __future__ import annotations
+
+from loopfix.analysis.events import Dead, Evaluation, Merged
+from loopfix.analysis.values import Tensor, tensors_in
+from loopfix.checks.common import Checker, head_of
+from loopfix.source.chunk import Site
+
+
+def check(checker: Checker) -> None:
+    for merge in checker.events(Merged):
+        checker.report(
+            "LF203", "warning", merge.site, f"{merge.live} inputs of this `merge` are live",
+            ctx=merge.ctx,
+            label="returns any one of them",
+            note="`merge` forwards whichever input is ready first.",
+            advice="Give it the two sides of one `switch`, or use `tf.cond`.",
+        )  # fmt: skip
+    seen: set[Dead] = set()
+    for event in checker.events(Evaluation):
+        if (
+            event.how == "numpy"
+            or event.mode != "graph"
+            or any(c.kind == "try" for c in event.ctx.conditions)
+        ):
+            continue
+        for tensor in tensors_in(event.fetches):
+            for dead in sorted(
+                (m for m in tensor.marks - seen if isinstance(m, Dead)),
+                key=lambda m: m.site.place[:2],
+            ):
+                seen.add(dead)
+                _report(checker, event, tensor, dead)
+
+
+def _first_use(tensor: Tensor, dead: Dead) -> Site | None:
+    """The op that reads the dead output itself."""
+    user = None
+    while tensor.site.node is not dead.site.node:
+        user = tensor.site
+        source = next((each for each in tensor.inputs if dead in each.marks), None)
+        if not source:
+            break
+        tensor = source
+    return user
+
+
+def _report(checker: Checker, event: Evaluation, tensor: Tensor, dead: Dead) -> None:
+    run = (head_of(event.site), "it is fetched here")
+    if dead.side == "merge":
+        checker.report(
+            "LF203", "error", dead.site, "no input of this `merge` is live",
+            ctx=event.ctx,
+            label="never has a value",
+            related=[run],
+            advice="Give it the side that each `switch` takes, too.",
+        )  # fmt: skip
+        return
+    other = "false" if dead.side == "true" else "true"
+    checker.report(
+        "LF203", "error", _first_use(tensor, dead) or event.site,
+        f"the {dead.side} output of a `switch` is used, but its predicate is always {other}",
+        ctx=event.ctx,
+        label="never has a value",
+        related=[(head_of(dead.site), "`switch` returns (false output, true output)"), run],
+        advice=f"Use the {other} output, or `merge` the two.",
+    )  # fmt: skip

@@ -1,0 +1,108 @@
+"""LF002, LF005 and LF006: a tensor of a frame is kept, and used after the frame has closed."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import libcst as cst
+
+from loopfix.analysis.context import FrameMark
+from loopfix.analysis.events import Escape, Store
+from loopfix.analysis.values import Tensor
+from loopfix.checks.common import Checker, chain, grouped, head_of, is_traced, noun
+from loopfix.fixes import hoist, tensor_array
+from loopfix.fixes.move import UNREPEATABLE
+from loopfix.model import Fix
+
+
+def check(checker: Checker) -> None:
+    escapes = [
+        (e, e.tensor.store)
+        for e in checker.events(Escape)
+        if e.tensor.store and _fails(checker, e, e.tensor.store)
+    ]
+    for group in grouped(escapes, lambda pair: pair[1].site.node):
+        escape, store = group[0]
+        tensor = escape.tensor
+        where = noun(tensor.frame) if tensor.frame else "loop"
+        use = escape.site if not isinstance(escape.site.node, cst.Call) else head_of(escape.site)
+        related = [*chain(store.ctx), (use, f"it is used here, outside the {where}")]
+        report = partial(checker.report, ctx=store.ctx, related=related)
+        kept_in = _holder_text(store)
+        if store.collection:
+            report(
+                "LF006", "error", store.site,
+                f"an op made in the {where} joins `{store.collection}`, which is gathered outside it",
+                label=f"made in the {where}'s frame",
+                note=f"Nothing outside a {where} can depend on an op inside it.",
+                advice=_collection_advice(store.collection),
+            )  # fmt: skip
+        elif is_constant(tensor) and checker.enabled("LF002") and not _is_appended(store):
+            report(
+                "LF002", "error", store.site,
+                f"`{kept_in}` holds a constant made inside the {where}, and is used outside it",
+                label=f"made in the {where}'s frame",
+                note=f"A tensor leaves a {where} only as one of its results.",
+                advice=f"Build the value of `{kept_in}` before the {where}.",
+                fix=partial(_hoist, tensor, store),
+            )  # fmt: skip
+        else:
+            report(
+                "LF005", "error", store.site,
+                f"`{kept_in}` keeps a tensor of the {where}, and is used outside it",
+                label=f"stored while the {where} is traced",
+                note=f"The body runs once, to build a graph. A tensor leaves a {where} only as one of its results.",
+                advice=f"Return the value from the {where} and assign `{kept_in}` from its result"
+                + ("; collect one value per iteration in a `tf.TensorArray`." if where == "loop" else "."),
+                fix=partial(tensor_array.fix, store, tensor),
+            )  # fmt: skip
+
+
+def _fails(checker: Checker, escape: Escape, store: Store) -> bool:
+    frame = escape.tensor.frame
+    if (
+        not frame
+        or not is_traced(store)
+        or any(c.kind in ("try", "probe") for c in escape.ctx.conditions)
+    ):
+        return False
+    if "wrapper" in store.ctx.conditions_since(frame.ctx):
+        return False
+    # A TF1 branch's tensor may feed later ops, which run whenever that branch is taken.
+    only_branches = not any(each.is_loop for each in frame.chain() if not each.is_open)
+    if only_branches and frame.mode == "graph" and not checker.trace.dialect.control_flow_v2:
+        return escape.fetched
+    return True
+
+
+def is_constant(tensor: Tensor) -> bool:
+    """Whether it has the same value on every iteration, and could be built anywhere."""
+    varies = any(isinstance(mark, FrameMark) and mark.kind != "inside" for mark in tensor.marks)
+    return not varies and not tensor.marks & UNREPEATABLE and tensor.kind == "tensor"
+
+
+def _is_appended(store: Store) -> bool:
+    return isinstance(store.site.node, cst.Call | cst.AugAssign)
+
+
+def _holder_text(store: Store) -> str:
+    node = store.site.node
+    if isinstance(node, cst.Call) and isinstance(node.func, cst.Attribute):
+        return store.site.at(node.func.value).brief
+    return store.site.at(getattr(node, "target", node)).brief
+
+
+def _hoist(tensor: Tensor, store: Store) -> Fix:
+    wish = hoist.snake_case(tensor.op)
+    return hoist.out_of_frames([hoist.Spot(tensor.site, tensor.ctx)], wish, counts=False)
+
+
+def _collection_advice(collection: str) -> str:
+    if collection == "summaries":
+        return "Return the value from the loop, and make the summary from the result."
+    if "update" in collection:
+        return (
+            "Run the updates inside the body, under `tf.control_dependencies`, "
+            "and do not gather them outside."
+        )
+    return f"Return the value from the loop, and add the result to `{collection}` afterwards."

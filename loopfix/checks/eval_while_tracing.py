@@ -1,0 +1,41 @@
+"""LF201: `.eval()`, `Session.run` or `.numpy()` while the graph is being built."""
+
+from __future__ import annotations
+
+from loopfix.analysis.events import Evaluation
+from loopfix.analysis.values import Parameter, Tensor, Variable, tensors_in
+from loopfix.checks.common import Checker, chain, head_of, is_traced, is_unconditional
+
+
+def check(checker: Checker) -> None:
+    for event in checker.events(Evaluation):
+        if is_traced(event) and is_unconditional(event.ctx) and _has_no_value(event):
+            checker.report(
+                "LF201", "error", event.site,
+                f"`{head_of(event.site).brief}()` asks for a value while the graph is being built",
+                ctx=event.ctx,
+                label="there is no value yet",
+                related=chain(event.ctx),
+                note="This code only describes the computation; it runs later, without Python.",
+                advice="Keep computing with TensorFlow ops, such as `tf.gather` for a look-up, "
+                "or wrap the Python part in `tf.py_function`.",
+            )  # fmt: skip
+
+
+def _has_no_value(event: Evaluation) -> bool:
+    traced = event.ctx.traced
+    if isinstance(event.fetches, Parameter):
+        return bool(traced and traced.kind == "function" and event.mode == "function")
+    return any(_is_unavailable(event, tensor) for tensor in tensors_in(event.fetches))
+
+
+def _is_unavailable(event: Evaluation, tensor: Tensor) -> bool:
+    traced = event.ctx.traced
+    if event.how == "numpy":
+        return tensor.symbolic or isinstance(tensor, Variable)
+    if tensor.frame:
+        return tensor.symbolic
+    if not traced or not tensor.symbolic or tensor.ctx.traced is not traced:
+        return False
+    # An Estimator's hook builds an ordinary graph, which a session of its own can run.
+    return not (traced.kind == "estimator" and traced.has_session)

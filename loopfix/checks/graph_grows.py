@@ -1,0 +1,148 @@
+"""LF202: ops are built on every pass of a Python loop that runs a session."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import libcst as cst
+
+from loopfix.analysis import api
+from loopfix.analysis.context import PythonLoop
+from loopfix.analysis.events import OpBuilt
+from loopfix.analysis.values import RANDOM, Tensor, Variable, leaves
+from loopfix.checks.common import Checker, grouped, head_of
+from loopfix.fixes import hoist
+from loopfix.fixes.hoist import Spot
+from loopfix.fixes.tree import NoFixError
+from loopfix.model import Fix
+from loopfix.source import nodes
+
+# A loop with fewer passes than this, each building something else, is building a graph.
+_LONG = 10
+
+
+def check(checker: Checker) -> None:
+    events = [event for event in checker.events(OpBuilt) if _grows(event)]
+    consumed = {
+        source.site.node
+        for event in events
+        for source in event.tensor.inputs
+        if source.site.node is not event.site.node
+    }
+    last = [event for event in events if event.site.node not in consumed]
+    for group in grouped(last, _line):
+        sites = grouped(group, lambda event: event.site.node)
+        event = min(sites[0], key=lambda each: each.loop.born)
+        loop = event.loop
+        related = [(head_of(loop.site), "each pass of this loop builds it again")]
+        related += [
+            (head_of(call.site), "through this call")
+            for call in event.ctx.calls_since(loop.ctx)
+            if call.site
+        ]
+        related += [(each[0].site, "and this") for each in sites[1:]]
+        related += [(source.site, "this is built again too") for source in _sources(event)]
+        related.append((head_of(loop.runs[0]), "the session runs here"))
+        finalized = event.finalized_at is not None
+        checker.report(
+            "LF202", "error" if finalized else "warning", event.site,
+            "this op is built after the graph was finalized" if finalized else "this op is added to the graph on every pass of the loop",
+            ctx=event.ctx,
+            label="a new node each time",
+            related=related,
+            note="Nodes are never removed from a graph, so the program slows down and runs out of memory.",
+            advice=f"Build `{event.site.brief}` once, before the loop, with a `tf.placeholder` for "
+            "each value that changes, and feed those to `Session.run`.",
+            fix=partial(_hoist, sites),
+        )  # fmt: skip
+
+
+def _line(event: OpBuilt) -> tuple[str, int]:
+    place = event.site.place
+    return place.path, place.line
+
+
+def _sources(event: OpBuilt) -> list[Tensor]:
+    """The ops of the same pass that feed an op, on other lines."""
+    found: dict[Tensor, None] = {}
+    pending = list(event.tensor.inputs)
+    while pending and len(found) < 8:
+        tensor = pending.pop()
+        if tensor.born > event.loop.born and tensor not in found:
+            found[tensor] = None
+            pending += tensor.inputs
+    return [tensor for tensor in found if tensor.site.place.line != event.site.place.line]
+
+
+def _grows(event: OpBuilt) -> bool:
+    loop, tensor = event.loop, event.tensor
+    if loop.differs or not loop.runs or event.ctx.traced or event.ctx.graph is not loop.ctx.graph:
+        return False
+    if not isinstance(loop.site.node, cst.For | cst.While) or not isinstance(
+        event.site.node, cst.BaseExpression | cst.AugAssign
+    ):
+        return False
+    for condition in event.ctx.conditions[len(loop.ctx.conditions) :]:
+        if condition.kind != "try" and not _is_periodic(condition.site.node):
+            return False
+    if event.finalized_at or loop not in tensor.marks:
+        return True
+    if not _feeds_data_only(tensor, loop):
+        return False
+    is_long = loop.count >= _LONG if loop.count else isinstance(loop.site.node, cst.While)
+    return is_long or loop.runs_prebuilt or (tensor.op in api.ASSIGNMENTS and loop.is_counted)
+
+
+def _is_periodic(test: cst.CSTNode) -> bool:
+    return any(
+        isinstance(n, cst.BinaryOperation) and isinstance(n.operator, cst.Modulo)
+        for n in nodes.walk(test)
+    )
+
+
+def _feeds_data_only(tensor: Tensor, loop: PythonLoop) -> bool:
+    """Whether each pass applies the op to the same graph, and only Python data changes."""
+    if tensor.op in api.ASSIGNMENTS:
+        return (
+            bool(tensor.inputs)
+            and loop not in tensor.inputs[0].marks
+            and (isinstance(tensor.inputs[0], Variable) or tensor.inputs[0].born < loop.born)
+        )
+    return True
+
+
+def _hoist(sites: list[list[OpBuilt]]) -> Fix:
+    events = [event for group in sites for event in group]
+    loops = sorted({event.loop for event in events}, key=lambda loop: loop.born)
+    if any(event.loop in event.tensor.marks for event in events):
+        raise NoFixError("it depends on a value that changes in the loop")
+    loop, first = loops[0], events[0]
+    spots = [_spot(group[0], loop) for group in sites]
+    if len({(event.site.node, event.ctx.route(event.site)) for event in events}) > len(sites):
+        raise NoFixError("it is built by way of several calls")
+    anchor, departure = loop.site, loop.ctx
+    if first.finalized_at:
+        anchor, departure = first.finalized_at
+    wish = f"{hoist.snake_case(first.tensor.op)}_op"
+    fix = hoist.out_of_python_loop(spots, wish, anchor, loop.site)
+    managers = spots[0].ctx.managers[len(departure.managers) :]
+    seeded = RANDOM in first.tensor.marks and "seed" in first.site.chunk.source.text
+    return hoist.with_risk(
+        fix,
+        *(f"it would leave `{manager}`" for manager in managers),
+        "a seeded random op would give other numbers" * seeded,
+    )
+
+
+def _spot(event: OpBuilt, loop: PythonLoop) -> Spot:
+    """The op, or the call in the loop's own function that only builds and returns it."""
+    calls = event.ctx.calls_since(loop.ctx)
+    if not calls:
+        if isinstance(event.site.node, cst.AugAssign):
+            raise NoFixError("it changes its own operand")
+        return Spot(event.site, event.ctx)
+    call = calls[0]
+    only_builds = list(leaves(call.result)) == [event.tensor] and not call.has_effects
+    if not only_builds or not call.site or not call.called_in:
+        raise NoFixError("the function that builds it does other work too")
+    return Spot(call.site, call.called_in)

@@ -1,0 +1,62 @@
+"""Check one file: trace it, run the rules, and verify their fixes."""
+
+from __future__ import annotations
+
+import sys
+
+from loopfix import checks
+from loopfix.analysis.context import Frame
+from loopfix.analysis.events import Trace, VariableMade
+from loopfix.analysis.roots import trace_file
+from loopfix.checks.common import Checker
+from loopfix.fixes import guard
+from loopfix.model import FileResult, Finding, Options, Related
+from loopfix.source.workspace import Workspace
+
+# Deep calls, each with nested blocks and expressions, take many Python frames.
+_RECURSION_LIMIT = 8000
+
+
+def check_file(path: str, workspace: Workspace, options: Options) -> FileResult:
+    """Raises UnreadableSourceError if the file itself cannot be decoded or parsed."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    trace = trace_file(path, workspace, options)
+    checker = Checker(trace, options, with_fixes=True)
+    findings = checks.run(checker)
+
+    def recheck(edited: Workspace) -> list[Finding]:
+        return checks.run(Checker(trace_file(path, edited, options), options, with_fixes=False))
+
+    visited = {
+        event.site.node: event.site
+        for event in trace.events
+        if isinstance(event, VariableMade) and event.ctx.frame
+        if event.ctx.frame.site.chunk.source.path != path
+    }
+    return FileResult(
+        findings=tuple(guard.verified(findings, workspace, recheck)),
+        remarks=_remarks(trace, options) if options.verbose else (),
+        visited=tuple(site.place for site in visited.values()),
+        assumed=tuple(checker.assumed),
+    )
+
+
+def _remarks(trace: Trace, options: Options) -> tuple[Related, ...]:
+    remarks = [
+        Related(frame.site.place, f"loop in {frame.mode} mode: {_why(frame, trace, options)}")
+        for frame in trace.frames
+        if frame.is_loop
+    ]
+    remarks += [Related(site.place, f"trace stopped: {reason}") for site, reason in trace.stops]
+    return tuple(sorted(set(remarks), key=lambda remark: (remark.place[:3], remark.message)))
+
+
+def _why(frame: Frame, trace: Trace, options: Options) -> str:
+    if options.mode != "auto":
+        return "set by --mode or the configuration"
+    if frame.mode == "function" and frame.ctx.traced:
+        origins = {"function": "a tf.function", "keras": "a Keras method", "dataset": "Dataset.map"}
+        return f"reached from {origins.get(frame.ctx.traced.kind, frame.ctx.traced.kind)}"
+    if frame.mode == "graph" and not trace.dialect.graph:
+        return "built in an explicit graph"
+    return trace.dialect.reason

@@ -56,7 +56,7 @@ class Settings(NamedTuple):
                 raise LoopfixError(f"`source-roots`: {relative(root)} is not a folder")
         old = self.options
         selectors = table.get("select"), table.get("extend-select", ()), table.get("ignore", ())
-        options = Options(
+        options = old._replace(
             codes=refine(old.codes, *selectors),
             mode=table.get("mode", old.mode),
             strategy=table.get("strategy", old.strategy),

@@ -33,7 +33,7 @@ TYPE_NAMES = {list: "a list of strings", dict: "a table", bool: "true or false",
 
 class Settings(NamedTuple):
     root: str  # the folder of the pyproject.toml that was found, or the working directory
-    options: Options = Options()
+    options: Options
     exclude: tuple[Glob, ...] = ()
     per_file_ignores: tuple[tuple[Glob, frozenset[str]], ...] = ()
     unsafe_fixes: bool = False
@@ -61,7 +61,6 @@ class Settings(NamedTuple):
             mode=table.get("mode", old.mode),
             strategy=table.get("strategy", old.strategy),
             source_roots=roots or old.source_roots,
-            verbose=old.verbose,
         )
         per_file = [
             (Glob(pattern, folder), expand(selector))

@@ -32,6 +32,7 @@ def _block(finding: Finding, outcome: Outcome) -> list[str]:
 
     lines = [headline(finding)]
     last: Place | None = None
+    last_shown = ""
     for place, stroke, label, colour in marks:
         excerpt = _excerpt(place, outcome.workspace)
         if excerpt is None:
@@ -41,12 +42,13 @@ def _block(finding: Finding, outcome: Outcome) -> list[str]:
             lines.append(margin("|"))
         elif (place.path, place.cell) != (last.path, last.cell):
             lines.append(f"{margin(':')} {printable(location(place))}")
+            last_shown = ""
         shown = f"{margin('|', place.line)} {before}{marked}{after}".rstrip()
-        if last is None or lines[-2] != shown:
+        if shown != last_shown:
             lines.append(shown)
         underline = f"{stroke * max(_width(marked), 1)} {printable(label)}".rstrip()
         lines.append(f"{margin('|')} {' ' * _width(before)}{click.style(underline, colour)}")
-        last = place
+        last, last_shown = place, shown
     for note in (*finding.notes, *remedy(finding, outcome)):
         first, *rest = map(printable, note.expandtabs(4).split("\n"))
         lines += [f"{margin('=')} {first}", *(f"{'':{width + 3}}{line}".rstrip() for line in rest)]

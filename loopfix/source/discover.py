@@ -14,7 +14,7 @@ from loopfix.errors import LoopfixError
 from loopfix.paths import ancestors, identity, is_under, nearest_with, relative
 
 if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec, Pattern
+    from pathspec import GitIgnoreSpec
 
     # Each ignore file with the folder that its patterns start from, innermost first.
     IgnoreFiles = tuple[tuple[str, GitIgnoreSpec], ...]
@@ -149,12 +149,16 @@ def _read_patterns(path: str) -> GitIgnoreSpec | None:
         return None
     from pathspec import GitIgnoreSpec
 
-    patterns: list[Pattern] = []
-    for line in lines:
-        # Git passes over a malformed pattern too.
-        with suppress(ValueError, re.error):
-            patterns += GitIgnoreSpec.from_lines([line]).patterns
-    return GitIgnoreSpec(patterns)
+    try:
+        return GitIgnoreSpec.from_lines(lines)
+    except (ValueError, re.error):
+        # Git passes over a malformed pattern, and keeps the rest.
+        sound = []
+        for line in lines:
+            with suppress(ValueError, re.error):
+                GitIgnoreSpec.from_lines([line])
+                sound.append(line)
+        return GitIgnoreSpec.from_lines(sound)
 
 
 def _is_ignored(path: str, ignore_files: IgnoreFiles) -> bool:

@@ -15,7 +15,7 @@ def test_a_warm_run_says_the_same_without_libcst(project):
     project.write("helper.py", HELPER)
     project.write("n.ipynb", notebook(BROKEN))
     cold = project.run("--verbose", "--format", "sarif")
-    assert "libcst" not in project.imports()
+    assert "libcst" not in project.imports("--verbose")
     warm = project.run("--verbose", "--format", "sarif")
     assert (warm.stdout, warm.stderr) == (cold.stdout, cold.stderr)
     assert project.run("--diff").stdout == project.run("--diff", "--no-cache").stdout

@@ -3,7 +3,7 @@ from cli_programs import BROKEN, CALLER, HELPER, UNFIXABLE, UNSAFE
 
 
 def test_the_nearest_table_applies_to_each_file(project):
-    project.configure('ignore = ["LF003"]')
+    project.configure('ignore = ["LF0"]')
     project.configure('mode = "auto"', "own")
     project.write("plain/pyproject.toml", '[project]\ndependencies = ["loopfix"]\n')
     for folder in (".", "own", "plain"):

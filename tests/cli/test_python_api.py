@@ -29,7 +29,7 @@ def test_fix_a_string():
 
 def test_a_string_with_a_path_sees_that_project(project, monkeypatch):
     project.write("helper.py", HELPER)
-    project.configure('ignore = ["LF003"]')
+    project.configure('ignore = ["LF001", "LF003"]')
     monkeypatch.chdir(project.root)
     assert loopfix.check_source(CALLER, "a.py")[0].place.path == str(project.root / "helper.py")
     assert loopfix.check_source(UNFIXABLE, "a.py") == []

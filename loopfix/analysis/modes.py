@@ -7,8 +7,9 @@ import re
 from typing import NamedTuple
 
 from loopfix.analysis.imports import Resolver, ancestors
+from loopfix.analysis.names import canonical
 from loopfix.model import Options
-from loopfix.source.outline import outline_of
+from loopfix.source.outline import Import, outline_of
 
 _TF1_NAMES = """Session InteractiveSession MonitoredTrainingSession MonitoredSession placeholder
     placeholder_with_default global_variables_initializer initialize_all_variables
@@ -18,10 +19,10 @@ _TF1_NAMES = """Session InteractiveSession MonitoredTrainingSession MonitoredSes
     layers.dense layers.conv2d train.AdamOptimizer train.GradientDescentOptimizer train.Saver
     to_float set_random_seed estimator.EstimatorSpec""".split()
 _TF1_NAME = re.compile(
-    r"(?<![\w.])(?:tf\w*|tensorflow|v1)(?:\.compat\.v1)?(?:\.nn|\.train)?\.(?:"
-    + "|".join(map(re.escape, _TF1_NAMES))
-    + r")\b"
+    r"\.(?:compat\.v1\.)?(?:nn\.|train\.)?(?:" + "|".join(map(re.escape, _TF1_NAMES)) + r")\b"
 )
+_LAST_WORD = re.compile(r"\w*$")
+_SESSION_CALL = re.compile(r"\b(?:Session|global_variables_initializer)\(")
 _TF1_IMPORTS = frozenset(["Session", "placeholder", "get_variable", "dynamic_rnn", "contrib"])
 _RUNS_GRAPH = re.compile(r"\.(?:\w*Session|placeholder)\(")
 _DISABLES_V2 = re.compile(r"disable_(?:v2_behavior|eager_execution)\(")
@@ -61,7 +62,7 @@ def dialect_of(path: str, code: str, resolver: Resolver, options: Options) -> Di
     if not graph and options.strategy == "initializer":
         graph, reason = True, "--strategy initializer"
     disabled = bool(_DISABLES_V2.search(code))
-    plain_import = "compat" not in code and bool(_TF1_NAME.search(code))
+    plain_import = "compat" not in code and "." in _tf1_name(code)
     return Dialect(
         graph=bool(graph),
         reason=reason or "no sign of a graph or a tf.function",
@@ -95,14 +96,23 @@ def _own_signs(code: str) -> tuple[bool | None, str]:
 
 
 def _tf1_name(code: str) -> str:
-    if sign := _TF1_NAME.search(code):
-        return sign[0]
-    for imported in outline_of(code).imports:
-        if imported.module.startswith("tensorflow") and (
-            imported.member in _TF1_IMPORTS or ".contrib" in imported.module
-        ):
+    """The first name in the code that only TensorFlow 1's API has."""
+    imports = [each for each in outline_of(code).imports if each.module.startswith("tensorflow")]
+    aliases = {"tf", "tf1", "v1", *(each.bound_name for each in imports if _is_top_level(each))}
+    for sign in _TF1_NAME.finditer(code):
+        prefix = _LAST_WORD.search(code[max(sign.start() - 24, 0) : sign.start()])
+        if prefix and prefix[0] in aliases:
+            return prefix[0] + sign[0]
+    for imported in imports:
+        if imported.member in _TF1_IMPORTS or ".contrib" in imported.module:
             return imported.member or imported.module
+        if imported.member in ("*", "session") and (call := _SESSION_CALL.search(code)):
+            return call[0].rstrip("(")
     return ""
+
+
+def _is_top_level(imported: Import) -> bool:
+    return canonical(".".join(filter(None, [imported.module, imported.member]))) == "tf"
 
 
 def _related_sign(path: str, resolver: Resolver) -> str:

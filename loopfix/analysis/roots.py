@@ -71,7 +71,9 @@ class _Plan:
             elif item.kind == "class":
                 definitions += [(item, m) for m in outline.members(item) if m.kind != "other"]
         words = {key: triggers.item_words(outline, key[1]) - {key[1].name} for key in definitions}
-        found = [key for key in definitions if triggers.is_trigger(outline.text(key[1]))]
+        texts = {key: outline.text(key[1]) for key in definitions}
+        self.runners = {key[1].name for key in definitions if triggers.runs_session(texts[key])}
+        found = [key for key in definitions if self._triggers(texts[key], words[key])]
         level = 0
         while True:
             found += [key for key in words if not self.names.isdisjoint(words[key])]
@@ -83,12 +85,17 @@ class _Plan:
                 self.names |= {each.name for each in key if each and not each.name.startswith("__")}
             found, level = [], level + 1
 
+    def _triggers(self, text: str, words: set[str]) -> bool:
+        repeats_run = not self.runners.isdisjoint(words) and triggers.has_python_loop(text)
+        return repeats_run or triggers.is_trigger(text)
+
     def is_script(self, item: Item) -> bool:
         text = self.outline.text(item)
         if text.startswith(("import ", "from ")):
             return False
-        mentions = not self.names.isdisjoint(triggers.item_words(self.outline, item))
-        return mentions or triggers.is_trigger(text) or triggers.runs_session(text)
+        words = triggers.item_words(self.outline, item)
+        runs = triggers.runs_session(text) or triggers.drives_keras(text)
+        return runs or not (self.names | self.runners).isdisjoint(words) or triggers.is_trigger(text)
 
     def roots(self) -> list[tuple[Item | None, Item]]:
         near = [key for key, level in self.levels.items() if level <= _CALLER_LEVELS]

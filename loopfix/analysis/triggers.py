@@ -23,7 +23,6 @@ _AMBIGUOUS = (FRAME_WORDS | _GRAPH_WORDS) - {word for word in LOOP_WORDS if "_" 
 _DISTINCT = (LOOP_WORDS - _AMBIGUOUS) | _ESTIMATOR_WORDS
 _ATTRIBUTE = re.compile(rf"\.(?:{'|'.join(sorted(_AMBIGUOUS))})\b(?!\.)")
 _LOOP_ATTRIBUTE = re.compile(rf"\.(?:{'|'.join(sorted(_AMBIGUOUS & LOOP_WORDS))})\(")
-_RUNS_SESSION = re.compile(r"\.(?:run|eval)\(")
 _PYTHON_LOOP = re.compile(r"\b(?:for|while)\b")
 _KERAS_METHOD = re.compile(r"def (?:call|train_step|test_step|predict_step)\(")
 _KERAS_DRIVER = re.compile(r"\.(?:fit|predict|evaluate|train_on_batch)\(")
@@ -39,9 +38,7 @@ def needs_check(path: str, workspace: Workspace, options: Options) -> bool:
 
 
 def _may_trigger(text: str) -> bool:
-    if is_trigger(text) or ("def call(" in text and _KERAS_DRIVER.search(text)):
-        return True
-    if _RUNS_SESSION.search(text) and "sess" in text.lower():
+    if is_trigger(text) or runs_session(text) or (_KERAS_METHOD.search(text) and drives_keras(text)):
         return True
     return any(
         "*" in names or not _AMBIGUOUS.isdisjoint(WORD.findall(names))
@@ -55,11 +52,19 @@ def is_trigger(text: str) -> bool:
         return True
     if _KERAS_METHOD.search(text) and "tf." in text and _PYTHON_LOOP.search(text):
         return True
-    return bool(_RUNS_SESSION.search(text) and _PYTHON_LOOP.search(text))
+    return runs_session(text) and has_python_loop(text)
+
+
+def has_python_loop(text: str) -> bool:
+    return bool(_PYTHON_LOOP.search(text))
 
 
 def runs_session(text: str) -> bool:
-    return bool(_RUNS_SESSION.search(text) or _KERAS_DRIVER.search(text))
+    return ".eval(" in text or (".run(" in text and "sess" in text.lower()) or ".run()" in text
+
+
+def drives_keras(text: str) -> bool:
+    return bool(_KERAS_DRIVER.search(text))
 
 
 def _opens_loop(text: str) -> bool:
@@ -67,6 +72,8 @@ def _opens_loop(text: str) -> bool:
         any(word in text for word in LOOP_WORDS - _AMBIGUOUS)
         or "tf.function" in text
         or bool(_LOOP_ATTRIBUTE.search(text))
+        or "sess.run(" in text
+        or "session.run(" in text
     )
 
 

@@ -221,7 +221,7 @@ def _report(checker: Checker, cases: list[Case]) -> None:
             else partial(repairs.in_function, events)
         )
         report(
-            "LF001" if in_loop else "LF004", "error", site,
+            checker.enabled("LF002", "LF001") if in_graph else "LF001" if in_loop else "LF004", "error", site,
             f"{subject} is made " + ("inside the loop" if in_loop else "on every trace of the function"),
             label="made in the loop's frame" if in_graph else "made each time the function is traced",
             note="Its variables cannot be initialised from inside a loop." if in_graph

@@ -110,7 +110,7 @@ def call_instance(t: Tracer, layer: Instance, args: Arguments, name: str = "call
 
         def run() -> Value:
             given = functions.as_arguments(t, args, False) if starts_trace else args
-            return calls.call_back(t, method, given.after((layer,), {}), t.ctx.converted or None)
+            return calls.call_back(t, method, given.after((layer,), {}), _converts(t, layer.cls, name))
 
         starts_trace = (
             is_keras(layer.cls) and t.mode == "eager" and not t.dialect.keras_runs_eagerly
@@ -119,6 +119,16 @@ def call_instance(t: Tracer, layer: Instance, args: Arguments, name: str = "call
             return run()
         is_symbolic = any(tensor.op == "Input" for tensor in tensors_in(args.first()))
         return functions.trace(t, "keras", args.site, run, certain=is_symbolic)
+
+
+def _converts(t: Tracer, cls: Class, method: str) -> bool | None:
+    """Whether AutoGraph converts a layer's method. For `call` that depends on the Keras version."""
+    if method != "call":
+        return False
+    bases = [base.path for base in cls.lineage() if isinstance(base, Symbol)]
+    is_keras3 = any(path.startswith("keras.") for path in bases) and not t.dialect.keras2
+    by_keras = t.ctx.traced and t.ctx.traced.kind == "keras" and t.ctx.traced.certain
+    return False if is_keras3 and by_keras and t.mode == "function" else t.ctx.converted or None
 
 
 def _drive(t: Tracer, model: Instance | Handle, name: str, args: Arguments) -> Value:

@@ -80,6 +80,8 @@ CELL_LOOPS = {
 }
 LOOPS = frozenset(["tf.while_loop", "keras.backend.rnn", *ELEMENT_LOOPS, *CELL_LOOPS])
 BRANCHES = _under("tf.", "cond case switch_case")
+GRAPH_PRIMITIVES = _under("tf.", "switch merge raw_ops.Switch raw_ops.Merge")
+TRACERS = _under("tf.", "function estimator.Estimator estimator.TrainSpec")
 # Their function runs eagerly, when the graph is run.
 PYTHON_OPS = _under("tf.", "py_func py_function numpy_function")
 

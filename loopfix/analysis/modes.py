@@ -21,6 +21,7 @@ _TF1_NAMES = """Session InteractiveSession MonitoredTrainingSession MonitoredSes
 _TF1_NAME = re.compile(
     r"\.(?:compat\.v1\.)?(?:nn\.|train\.)?(?:" + "|".join(map(re.escape, _TF1_NAMES)) + r")\b"
 )
+_STRUCTURAL = re.compile(r"Session|placeholder|initializ|default_graph|get_variable|_rnn|Saver")
 _LAST_WORD = re.compile(r"\w*$")
 _SESSION_CALL = re.compile(r"\b(?:Session|global_variables_initializer)\(")
 _TF1_IMPORTS = frozenset(["Session", "placeholder", "get_variable", "dynamic_rnn", "contrib"])
@@ -101,7 +102,9 @@ def _tf1_name(code: str) -> str:
     aliases = {"tf", "tf1", "v1", *(each.bound_name for each in imports if _is_top_level(each))}
     for sign in _TF1_NAME.finditer(code):
         prefix = _LAST_WORD.search(code[max(sign.start() - 24, 0) : sign.start()])
-        if prefix and prefix[0] in aliases:
+        # TF2 code borrows TF1's ops by their long names, but not its sessions or scopes.
+        is_borrowed = (".compat." in sign[0] or prefix and prefix[0] != "tf" and "v2" in code) and not _STRUCTURAL.search(sign[0])
+        if prefix and prefix[0] in aliases and not is_borrowed:
             return prefix[0] + sign[0]
     for imported in imports:
         if imported.member in _TF1_IMPORTS or ".contrib" in imported.module:
@@ -117,7 +120,8 @@ def _is_top_level(imported: Import) -> bool:
 
 def _related_sign(path: str, resolver: Resolver) -> str:
     text = resolver.rough_text(path)
-    eager_style = bool(_EAGER_STYLE.search(outline_of(text).bare))
+    own = outline_of(text).bare
+    eager_style = bool(_EAGER_STYLE.search(own)) or "compat.v2" in own
     for file in resolver.imported_files(path):
         code = outline_of(resolver.rough_text(file)).bare
         if _DISABLES_V2.search(code) or (not eager_style and _own_signs(code)[0]):

@@ -14,6 +14,7 @@ from loopfix.analysis.events import Trace
 from loopfix.analysis.imports import Resolver
 from loopfix.analysis.models import layers
 from loopfix.analysis.modes import dialect_of
+from loopfix.analysis.plan import Plan, Root
 from loopfix.analysis.tracer import STEPS_PER_FUNCTION, Tracer
 from loopfix.analysis.values import (
     UNKNOWN,
@@ -34,8 +35,6 @@ from loopfix.source.chunk import Site
 from loopfix.source.outline import Item, Outline, outline_of
 from loopfix.source.workspace import Workspace
 
-# How many calls above a loop a trace starts, when the file's script does not lead there.
-_CALLER_LEVELS = 2
 _KERAS_METHODS = ("call", "train_step", "test_step", "predict_step")
 
 
@@ -44,73 +43,16 @@ def trace_file(path: str, workspace: Workspace, options: Options) -> Trace:
     outline = outline_of(source.code)
     resolver = Resolver(workspace, options.source_roots)
     t = Tracer(source, resolver, options, dialect_of(path, outline.bare, resolver, options))
-    seeds = triggers.alias_words(outline)
-    seeds |= triggers.imported_loop_names(path, resolver, outline.bare)
-    plan = _Plan(outline, seeds)
+    plan = Plan(outline, triggers.imported_loop_names(path, resolver, outline.bare))
     t.leads_to_loop = plan.names
-    as_script = any(plan.is_script(item) for item in outline.items if item.kind == "other")
-    with t.budget(4 * STEPS_PER_FUNCTION):
-        scope = modules.run_entry(t, as_script=as_script)
-    for owner, item in plan.roots():
-        _trace_root(t, scope, owner, item, plan)
-    _trace_leftovers(t, seeds)
+    roots, as_script = plan.roots(), plan.is_script
+    if roots or as_script:
+        with t.budget(4 * STEPS_PER_FUNCTION):
+            scope = modules.run_entry(t, as_script=as_script)
+        for root in roots:
+            _trace_root(t, scope, root, outline)
+        _trace_leftovers(t)
     return t.trace
-
-
-class _Plan:
-    """The definitions that hold a trigger, and those that call them, by distance."""
-
-    def __init__(self, outline: Outline, seeds: set[str]) -> None:
-        self.outline = outline
-        self.names = set(seeds)
-        self.levels: dict[tuple[Item | None, Item], int] = {}
-        definitions: list[tuple[Item | None, Item]] = []
-        for item in outline.items:
-            if item.kind == "def":
-                definitions.append((None, item))
-            elif item.kind == "class":
-                definitions += [(item, m) for m in outline.members(item) if m.kind != "other"]
-        words = {key: triggers.item_words(outline, key[1]) - {key[1].name} for key in definitions}
-        texts = {key: outline.text(key[1]) for key in definitions}
-        self.runners = {key[1].name for key in definitions if triggers.runs_session(texts[key])}
-        found = [key for key in definitions if self._triggers(texts[key], words[key])]
-        level = 0
-        while True:
-            found += [key for key in words if not self.names.isdisjoint(words[key])]
-            if not found:
-                break
-            for key in found:
-                self.levels.setdefault(key, level)
-                words.pop(key, None)
-                self.names |= {each.name for each in key if each and not each.name.startswith("__")}
-            found, level = [], level + 1
-
-    def _triggers(self, text: str, words: set[str]) -> bool:
-        repeats_run = not self.runners.isdisjoint(words) and triggers.has_python_loop(text)
-        return repeats_run or triggers.is_trigger(text)
-
-    def is_script(self, item: Item) -> bool:
-        text = self.outline.text(item)
-        if text.startswith(("import ", "from ")):
-            return False
-        words = triggers.item_words(self.outline, item)
-        runs = triggers.runs_session(text) or triggers.drives_keras(text)
-        return runs or not (self.names | self.runners).isdisjoint(words) or triggers.is_trigger(text)
-
-    def roots(self) -> list[tuple[Item | None, Item]]:
-        near = [key for key, level in self.levels.items() if level <= _CALLER_LEVELS]
-        ordered = sorted(near, key=lambda key: -self.levels[key])
-        # A subclass may override a step of a loop that it inherits.
-        heirs = [
-            (item, item)
-            for item in self.outline.items
-            if item.kind == "class"
-            and self.names & set(triggers.WORD.findall(self._header(item))) - {item.name}
-        ]
-        return ordered + list[tuple[Item | None, Item]](heirs)
-
-    def _header(self, item: Item) -> str:
-        return self.outline.bare[item.start : self.outline.header_end(item)]
 
 
 def _as_root(t: Tracer, ctx: Context, run: Callable[[], object]) -> None:
@@ -128,17 +70,19 @@ def _was_entered(t: Tracer, item: Item) -> bool:
     return item.start in t.entered_items
 
 
-def _trace_root(t: Tracer, scope: Scope, owner: Item | None, item: Item, plan: _Plan) -> None:
-    if owner is not item and _was_entered(t, item):
+def _trace_root(t: Tracer, scope: Scope, root: Root, outline: Outline) -> None:
+    owner, item = root
+    if item and _was_entered(t, item):
         return
     ctx, site = _root_context(t, scope)
-    value = t.force(scope.slots.get((owner or item).name, UNKNOWN))
-    if owner is None:
-        _as_root(t, ctx, partial(calls.call, t, value, unseen_arguments(site)))
-    elif isinstance(value, Class):
-        names = [item.name] if owner is not item else _inherited_loops(t, value)
-        for name in names:
-            _as_root(t, ctx, partial(_trace_method, t, value, name, site, plan.outline, owner))
+    if owner:
+        cls = t.force(scope.slots.get(owner.name, UNKNOWN))
+        if isinstance(cls, Class):
+            for name in [item.name] if item else _inherited_loops(t, cls):
+                _as_root(t, ctx, partial(_trace_method, t, cls, name, site, outline, owner))
+    elif item:
+        function = t.force(scope.slots.get(item.name, UNKNOWN))
+        _as_root(t, ctx, partial(calls.call, t, function, unseen_arguments(site)))
 
 
 def _inherited_loops(t: Tracer, cls: Class) -> list[str]:
@@ -188,7 +132,7 @@ def _read_leaks(t: Tracer, instance: Value, site: Site, outline: Outline, owner:
         if any(isinstance(leaf, Tensor) and leaf.store for leaf in leaves(value))
     }
     for member in outline.members(owner) if leaked else []:
-        reads = member.kind == "def" and not leaked.isdisjoint(triggers.item_words(outline, member))
+        reads = member.kind == "def" and not leaked.isdisjoint(outline.words(member))
         if reads and not _was_entered(t, member) and triggers.runs_session(outline.text(member)):
             with t.and_undo():
                 calls.call(
@@ -196,12 +140,12 @@ def _read_leaks(t: Tracer, instance: Value, site: Site, outline: Outline, owner:
                 )
 
 
-def _trace_leftovers(t: Tracer, aliases: set[str]) -> None:
+def _trace_leftovers(t: Tracer) -> None:
     """Trace each function whose loops no caller reached, such as one given to unseen code."""
     done: set[cst.CSTNode] = set()
     while t.defined:
         function = t.defined.pop()
-        if function.node in done or not _has_unreached_loop(t, function, aliases):
+        if function.node in done or not _has_unreached_loop(t, function):
             continue
         done.add(function.node)
         ctx, site = _root_context(t, function.closure)
@@ -213,9 +157,9 @@ def _trace_leftovers(t: Tracer, aliases: set[str]) -> None:
         _as_root(t, ctx, partial(calls.call, t, function, args))
 
 
-def _has_unreached_loop(t: Tracer, function: Function, aliases: set[str]) -> bool:
+def _has_unreached_loop(t: Tracer, function: Function) -> bool:
     if function.node in t.runs_eagerly or not function.chunk.mentions(
-        triggers.LOOP_WORDS | aliases
+        triggers.LOOP_WORDS
     ):
         return False
     return any(

@@ -1,4 +1,4 @@
-"""Tell from text alone which files and definitions are worth tracing. Never imports libcst."""
+"""Tell from text alone which code is worth tracing. Never imports libcst."""
 
 from __future__ import annotations
 
@@ -7,74 +7,100 @@ from functools import lru_cache
 
 from loopfix.analysis import api
 from loopfix.analysis.imports import Resolver
+from loopfix.analysis.names import LIBRARIES, canonical
 from loopfix.model import Options
-from loopfix.source.outline import WORD, Item, Outline, outline_of
+from loopfix.source.outline import WORD, find_imports, outline_of
 from loopfix.source.workspace import Workspace
 
+_STARTERS = api.LOOPS | api.BRANCHES | api.GRAPH_PRIMITIVES | api.TRACERS
+_STARTER_WORDS = frozenset(name.rpartition(".")[2] for name in _STARTERS) | {"while_loop_v2"}
 LOOP_WORDS = frozenset(name.rpartition(".")[2] for name in api.LOOPS) | {"while_loop_v2"}
-FRAME_WORDS = LOOP_WORDS | {name.rpartition(".")[2] for name in api.BRANCHES}
-_GRAPH_WORDS = frozenset(["function", "switch", "merge"])
-_ESTIMATOR_WORDS = frozenset(["Estimator", "EstimatorSpec"])
-_LIBRARY_NEEDLES = ("tensorflow", "tf.", "keras")
+_STARTER = re.compile(rf"\.({'|'.join(sorted(_STARTER_WORDS))})\b(?![.`])")
+_DOTTED_TAIL = re.compile(r"[\w.]*$")
 _IMPORT_DEPTH = 3
 
-# These are everyday words too, so they count only as an attribute, or imported from a library.
-_AMBIGUOUS = (FRAME_WORDS | _GRAPH_WORDS) - {word for word in LOOP_WORDS if "_" in word}
-_DISTINCT = (LOOP_WORDS - _AMBIGUOUS) | _ESTIMATOR_WORDS
-_ATTRIBUTE = re.compile(rf"\.(?:{'|'.join(sorted(_AMBIGUOUS))})\b(?!\.)")
-_LOOP_ATTRIBUTE = re.compile(rf"\.(?:{'|'.join(sorted(_AMBIGUOUS & LOOP_WORDS))})\(")
-_PYTHON_LOOP = re.compile(r"\b(?:for|while)\b")
+_PYTHON_LOOP = re.compile(r"^[ \t\f]*(?:for\b[^\n]*\bin\b|while\b[^\n]*[:(\\])", re.MULTILINE)
+_SESSION_RUN = re.compile(r"\.(?:eval\(|run\(\))")
 _KERAS_METHOD = re.compile(r"def (?:call|train_step|test_step|predict_step)\(")
 _KERAS_DRIVER = re.compile(r"\.(?:fit|predict|evaluate|train_on_batch)\(")
-_BOUND_AT_START = re.compile(r"^\s*([\w, ]+?)\s*=(?!=)", re.MULTILINE)
+_LIBRARY_ALIAS = re.compile(r"^[ \t]*(\w+) *= *(\w+)(?:\.\w+)* *$", re.MULTILINE)
 
 
-def needs_check(path: str, workspace: Workspace, options: Options) -> bool:
-    resolver = Resolver(workspace, options.source_roots)
-    text = resolver.rough_text(path)
-    if any(needle in text for needle in _LIBRARY_NEEDLES) and _may_trigger(text):
-        return True
-    return bool(imported_loop_names(path, resolver, text))
+class Triggers:
+    """What starts a frame or a trace, as one file spells it."""
 
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.imported = {each.bound_name: each for each in find_imports(text)}
+        libraries = {
+            name: ".".join(filter(None, [each.module if each.alias or each.member else name, each.member]))
+            for name, each in self.imported.items()
+            if each.module.partition(".")[0] in LIBRARIES and not each.level
+        }
+        self.libraries = libraries
+        self.aliases = {name for name, path in libraries.items() if canonical(path) in _STARTERS}
+        if "*" in libraries:
+            self.aliases |= _STARTER_WORDS
+        self.has_data = "ataset" in text or ".data." in text
 
-def _may_trigger(text: str) -> bool:
-    if is_trigger(text) or runs_session(text) or (_KERAS_METHOD.search(text) and drives_keras(text)):
-        return True
-    return any(
-        "*" in names or not _AMBIGUOUS.isdisjoint(WORD.findall(names))
-        for names in re.findall(r"from tensorflow\S* import (\([^)]*|.*)", text)
-    )
+    def starts(self, text: str, wanted: frozenset[str] = _STARTERS) -> bool:
+        """Whether code names one of TensorFlow's calls that open a frame or trace a function."""
+        for match in _STARTER.finditer(text):
+            before = _DOTTED_TAIL.search(text, max(match.start() - 60, 0), match.start())
+            root, _, rest = (before[0] if before else "").partition(".")
+            if self._is_starter(root, ".".join(filter(None, [rest, match[1]])), wanted):
+                return True
+        return bool(self.aliases) and not self.aliases.isdisjoint(WORD.findall(text))
 
+    def _is_starter(self, root: str, rest: str, wanted: frozenset[str]) -> bool:
+        if root in self.libraries:
+            return canonical(f"{self.libraries[root]}.{rest}") in wanted
+        last = rest.rpartition(".")[2]
+        if not any(name.endswith(f".{last}") for name in wanted):
+            return False
+        if root == "tf":  # but TensorFlow's own files say `tf` in their docs only
+            internal = any(".python." in path for path in self.libraries.values())
+            return not internal or "tf" in self.imported or "*" in self.imported
+        # The project may pass TensorFlow on under any name.
+        return "_" in last or rest.startswith("tf.") or root in self._renamed or (
+            root in self.imported and root.startswith(("tf", "K"))
+        )
 
-def is_trigger(text: str) -> bool:
-    """Whether code may open a frame, trace a function or run a session in a loop."""
-    if any(word in text for word in _DISTINCT) or _ATTRIBUTE.search(text) or ".map(" in text:
-        return True
-    if _KERAS_METHOD.search(text) and "tf." in text and _PYTHON_LOOP.search(text):
-        return True
-    return runs_session(text) and has_python_loop(text)
+    @property
+    def _renamed(self) -> set[str]:
+        return {name for name, root in _LIBRARY_ALIAS.findall(self.text) if root in self.libraries}
+
+    def fire(self, text: str) -> bool:
+        """Whether code may open a frame, trace a function, or run a session in a loop."""
+        if self.starts(text) or (self.has_data and ".map(" in text):
+            return True
+        may_loop = runs_session(text) or ("tf." in text and has_keras_method(text))
+        return may_loop and has_python_loop(text)
 
 
 def has_python_loop(text: str) -> bool:
     return bool(_PYTHON_LOOP.search(text))
 
 
+def has_keras_method(text: str) -> bool:
+    return bool(_KERAS_METHOD.search(text))
+
+
 def runs_session(text: str) -> bool:
-    return ".eval(" in text or (".run(" in text and "sess" in text.lower()) or ".run()" in text
+    return bool(_SESSION_RUN.search(text)) or (".run(" in text and ("sess" in text or "Sess" in text))
 
 
 def drives_keras(text: str) -> bool:
     return bool(_KERAS_DRIVER.search(text))
 
 
-def _opens_loop(text: str) -> bool:
-    return (
-        any(word in text for word in LOOP_WORDS - _AMBIGUOUS)
-        or "tf.function" in text
-        or bool(_LOOP_ATTRIBUTE.search(text))
-        or "sess.run(" in text
-        or "session.run(" in text
-    )
+def needs_check(path: str, workspace: Workspace, options: Options) -> bool:
+    resolver = Resolver(workspace, options.source_roots)
+    text = resolver.rough_text(path)
+    if any(needle in text for needle in ("tensorflow", "tf.", "keras")):
+        if Triggers(text).fire(text) or (has_keras_method(text) and drives_keras(text)):
+            return True
+    return bool(imported_loop_names(path, resolver, text))
 
 
 def imported_loop_names(path: str, resolver: Resolver, text: str) -> set[str]:
@@ -95,31 +121,14 @@ def imported_loop_names(path: str, resolver: Resolver, text: str) -> set[str]:
 
 @lru_cache(maxsize=256)
 def _loop_names(text: str) -> frozenset[str]:
-    if not _opens_loop(text):
+    triggers = Triggers(text)
+
+    def holds_loop(code: str) -> bool:
+        return triggers.starts(code, api.LOOPS | {"tf.function"}) or ".run(" in code and runs_session(code)
+
+    if not holds_loop(text):
         return frozenset()
     outline = outline_of(text)
-    holders = {item.name for item in outline.items if _opens_loop(outline.text(item))} - {""}
-    callers = {
-        item.name for item in outline.items if not holders.isdisjoint(item_words(outline, item))
-    }
+    holders = {item.name for item in outline.items if holds_loop(outline.text(item))} - {""}
+    callers = {item.name for item in outline.items if not holders.isdisjoint(outline.words(item))}
     return frozenset(holders | callers) - {""}
-
-
-def item_words(outline: Outline, item: Item) -> set[str]:
-    return set(WORD.findall(outline.text(item)))
-
-
-def alias_words(outline: Outline) -> set[str]:
-    """The names under which a file imports or rebinds something that triggers."""
-    triggering = FRAME_WORDS | _GRAPH_WORDS
-    names = set()
-    for imported in outline.imports:
-        if imported.module.startswith(("tensorflow", "keras", "tf_keras")):
-            if imported.member == "*":
-                names |= triggering
-            elif imported.member in triggering:
-                names.add(imported.bound_name)
-    for item in outline.items:
-        if item.kind == "other" and is_trigger(text := outline.text(item)):
-            names.update(WORD.findall(" ".join(_BOUND_AT_START.findall(text))))
-    return names - {"_"}

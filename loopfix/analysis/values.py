@@ -119,6 +119,7 @@ class Tensor(Value):
     shape: Shape | None = None
     origin: Value | None = None  # of a loop variable: its initial value
     store: Store | None = None  # how it first got into state that outlives its frame
+    fetched: bool = False  # by a session
 
 
 @dataclass(eq=False)

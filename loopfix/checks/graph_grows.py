@@ -29,7 +29,7 @@ def check(checker: Checker) -> None:
         for source in event.tensor.inputs
         if source.site.node is not event.site.node
     }
-    last = [event for event in events if event.site.node not in consumed]
+    last = [event for event in events if event.site.node not in consumed and _is_used(event)]
     for group in grouped(last, _line):
         sites = grouped(group, lambda event: event.site.node)
         event = min(sites[0], key=lambda each: each.loop.born)
@@ -89,8 +89,15 @@ def _grows(event: OpBuilt) -> bool:
         return True
     if not _feeds_data_only(tensor, loop):
         return False
+    if event.ctx.assumed and not (loop.is_counted or loop.count):
+        return False  # it may be a short list of different things
     is_long = loop.count >= _LONG if loop.count else isinstance(loop.site.node, cst.While)
     return is_long or loop.runs_prebuilt or (tensor.op in api.ASSIGNMENTS and loop.is_counted)
+
+
+def _is_used(event: OpBuilt) -> bool:
+    """An op that the loop does not run may be part of a graph that is still being built."""
+    return event.tensor.fetched or event.tensor.op == "Saver" or event.finalized_at is not None
 
 
 def _is_periodic(test: cst.CSTNode) -> bool:

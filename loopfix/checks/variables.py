@@ -30,6 +30,8 @@ class Case(NamedTuple):
     spot: Spot  # the creation of the variable, or of the object that owns it
 
 
+# Further ways to the same variable are shown while the report stays this short.
+_MOST_STEPS = 10
 _GRAVITY = ["dependent", "crossing", "traced", "guarded", "once", "eager"]
 
 
@@ -161,7 +163,11 @@ def _report(checker: Checker, cases: list[Case]) -> None:
     events = [each.event for each in cases]
     event, (site, ctx) = case.event, case.spot
     subject = _subject(case)
-    related = [step for each in cases for step in chain(each.spot.ctx)]
+    chains = sorted((chain(each.spot.ctx) for each in cases), key=len)
+    related = chains[0]
+    for other in chains[1:]:
+        if len({*related, *other}) <= _MOST_STEPS:
+            related += other
     if site.node is not event.site.node:
         related.append((event.site, "the variable is made here"))
     report = partial(checker.report, ctx=ctx, related=related)

@@ -21,7 +21,7 @@ _LAYOUT = frozenset(
 
 
 @cache
-def _fields(kind: type[cst.CSTNode]) -> tuple[str, ...]:
+def _fields(kind: type) -> tuple[str, ...]:
     names = (field.name for field in dataclasses.fields(kind))
     return tuple(name for name in names if name not in _LAYOUT and "whitespace" not in name)
 

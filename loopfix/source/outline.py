@@ -6,10 +6,9 @@ import re
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-_STRING = r"""QQQ[^Q\\]*(?:(?:\\.|Q(?!QQ))[^Q\\]*)*QQQ|Q[^Q\\\n]*(?:\\.[^Q\\\n]*)*Q"""
-_NOT_CODE = re.compile(
-    "|".join([r"#[^\n]*", r"\\\n", _STRING.replace("Q", '"'), _STRING.replace("Q", "'")]), re.DOTALL
-)
+from loopfix.source.lexing import COMMENT, STRING, skeleton
+
+_STRING_OR_COMMENT = re.compile(f"{STRING}|{COMMENT}", re.DOTALL)
 _CONTINUES = re.compile(r"(?:else|elif|except|finally)\b")
 _DEFINITION = re.compile(r"(?:async\s+)?(def|class)\s+(\w+)")
 _BRACKET_OR_COLON = re.compile(r"[][(){}:]")
@@ -42,18 +41,13 @@ class Item(NamedTuple):
     end: int
 
 
-def _blank(match: re.Match[str]) -> str:
-    length = match.end() - match.start()
-    return " " * length if match[0][0] in "#\\" else '"' + " " * (length - 2) + '"'
-
-
 def bare(code: str) -> str:
-    """The code, offset for offset, with strings emptied and comments blanked."""
-    return _NOT_CODE.sub(_blank, code)
+    """The code, offset for offset, without string contents, comments or line continuations."""
+    return skeleton(code).replace("\\\n", "  ")
 
 
 def comments(code: str) -> list[str]:
-    return [text.rstrip() for text in _NOT_CODE.findall(code) if text[0] == "#"]
+    return [text.rstrip() for text in _STRING_OR_COMMENT.findall(code) if text[0] == "#"]
 
 
 def parse_import(statement: str) -> list[Import]:
@@ -88,6 +82,7 @@ def find_imports(code: str) -> list[Import]:
 class Outline:
     def __init__(self, code: str) -> None:
         self.bare = bare(code)
+        self._words: dict[Item, frozenset[str]] = {}
 
     @cached_property
     def items(self) -> list[Item]:
@@ -99,6 +94,11 @@ class Outline:
 
     def text(self, item: Item) -> str:
         return self.bare[item.start : item.end]
+
+    def words(self, item: Item) -> frozenset[str]:
+        if item not in self._words:
+            self._words[item] = frozenset(WORD.findall(self.bare, item.start, item.end))
+        return self._words[item]
 
     def header_end(self, item: Item) -> int:
         """The offset after the colon that opens a class's body."""

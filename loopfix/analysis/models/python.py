@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-
 from loopfix.analysis import attributes, calls, containers, modules, operators, state, tensors
 from loopfix.analysis.arguments import Arguments
 from loopfix.analysis.heap import join, present

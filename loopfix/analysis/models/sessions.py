@@ -31,6 +31,7 @@ from loopfix.analysis.values import (
     Value,
     exact_items,
     leaves,
+    tensors_in,
 )
 from loopfix.source import nodes
 
@@ -46,6 +47,8 @@ def evaluate(t: Tracer, how: str, fetches: Value, args: Arguments) -> Value:
     t.emit(Evaluation(args.site, t.ctx, t.mode, how, fetches))
     for activation in t.ctx.activation.chain():
         activation.has_effects = True
+    for tensor in tensors_in(fetches):
+        tensor.fetched = True
     if how != "numpy" and not t.ctx.frame:
         for loop in t.ctx.loops:
             loop.runs.append(args.site)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from loopfix.analysis import api, triggers
@@ -19,7 +20,7 @@ class Root(NamedTuple):
 
 
 class Plan:
-    def __init__(self, outline: Outline, imported_loops: set[str]) -> None:
+    def __init__(self, outline: Outline, imported_loops: frozenset[str]) -> None:
         self.outline = outline
         self.triggers = triggers.Triggers(outline.bare)
         self._statements = [item for item in outline.items if item.kind == "other"]
@@ -33,7 +34,7 @@ class Plan:
             item.name for _, item in self._definitions if triggers.runs_session(outline.text(item))
         }
         # The names whose use may lead to a frame or a trace.
-        self.names = imported_loops | self._assigned_starters()
+        self.names = self._assigned_starters() | imported_loops
         self._levels: dict[tuple[Item | None, Item], int] = {}
         self._skipped: set[tuple[Item | None, Item]] = set()  # on the way, but not started from
         self._rank()
@@ -41,14 +42,20 @@ class Plan:
     def _assigned_starters(self) -> set[str]:
         """Such as `loop` in `loop = tf.while_loop`, or `step` in `step = tf.function(f)`."""
         texts = map(self.outline.text, self._statements)
-        starting = [t for t in texts if not t.startswith(("import ", "from ")) and self.triggers.starts(t)]
+        starting = [
+            t for t in texts if not t.startswith(("import ", "from ")) and self.triggers.starts(t)
+        ]
         return set(WORD.findall(" ".join(_ASSIGNED.findall("".join(starting))))) - {"_"}
 
     def _fires(self, item: Item) -> bool:
         text = self.outline.text(item)
         if self.triggers.fire(text) or (self.names and self._mentions(item, self.names)):
             return True
-        return bool(self._runners) and triggers.has_python_loop(text) and self._mentions(item, self._runners)
+        return (
+            bool(self._runners)
+            and triggers.has_python_loop(text)
+            and self._mentions(item, self._runners)
+        )
 
     def _mentions(self, item: Item, names: set[str]) -> bool:
         return bool((self.outline.words(item) & names) - {item.name})
@@ -57,12 +64,16 @@ class Plan:
         """Give each definition that leads to a trigger its distance from it, in calls."""
         found = [key for key in self._definitions if self._fires(key[1])]
         # Callers decide a loop's mode, reuse and arguments. A mere branch is traced without them.
-        looping = [key for key in found if self.triggers.starts(self.outline.text(key[1]), api.LOOPS)]
+        looping = [
+            key for key in found if self.triggers.starts(self.outline.text(key[1]), api.LOOPS)
+        ]
         near = {each.name for key in looping for each in key if each}
         level = 0
         while found:
             self._levels.update(dict.fromkeys(found, level))
-            self.names |= {each.name for key in found for each in key if each and each.name[:2] != "__"}
+            self.names |= {
+                each.name for key in found for each in key if each and each.name[:2] != "__"
+            }
             rest = [key for key in self._definitions if key not in self._levels]
             found = [key for key in rest if self._mentions(key[1], self.names)]
             level += 1
@@ -71,6 +82,10 @@ class Plan:
             self._skipped.update(set(found) - set(callers) if level <= _CALLER_LEVELS else found)
 
     @property
+    def has_work(self) -> bool:
+        return self.is_script or bool(self.roots())
+
+    @cached_property
     def is_script(self) -> bool:
         """Whether the top-level statements do something that is worth tracing in order."""
         for item in self._statements:
@@ -94,3 +109,6 @@ class Plan:
                 if (set(WORD.findall(header)) & self.names) - {item.name}:
                     roots.append(Root(item, None))  # it may override a step of an inherited loop
         return roots
+
+
+plan_of = lru_cache(maxsize=1)(Plan)

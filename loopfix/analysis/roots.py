@@ -13,8 +13,8 @@ from loopfix.analysis.context import Activation, Context
 from loopfix.analysis.events import Trace
 from loopfix.analysis.imports import Resolver
 from loopfix.analysis.models import layers
-from loopfix.analysis.modes import dialect_of
-from loopfix.analysis.plan import Plan, Root
+from loopfix.analysis.modes import Dialect, dialect_of
+from loopfix.analysis.plan import Plan, Root, plan_of
 from loopfix.analysis.tracer import STEPS_PER_FUNCTION, Tracer
 from loopfix.analysis.values import (
     UNKNOWN,
@@ -40,19 +40,26 @@ _KERAS_METHODS = ("call", "train_step", "test_step", "predict_step")
 
 def trace_file(path: str, workspace: Workspace, options: Options) -> Trace:
     source = workspace.source(path)
-    outline = outline_of(source.code)
     resolver = Resolver(workspace, options.source_roots)
+    if not source.is_notebook:
+        # Most mentions of a loop turn out to be in strings and comments, and need no parse.
+        sketch = outline_of(source.text)
+        if sketch.is_balanced and not _plan(path, sketch, resolver).has_work:
+            return Trace(Dialect(graph=False, reason=""))
+    outline = outline_of(source.code)
+    plan = _plan(path, outline, resolver)
     t = Tracer(source, resolver, options, dialect_of(path, outline.bare, resolver, options))
-    plan = Plan(outline, triggers.imported_loop_names(path, resolver, outline.bare))
     t.leads_to_loop = plan.names
-    roots, as_script = plan.roots(), plan.is_script
-    if roots or as_script:
-        with t.budget(4 * STEPS_PER_FUNCTION):
-            scope = modules.run_entry(t, as_script=as_script)
-        for root in roots:
-            _trace_root(t, scope, root, outline)
-        _trace_leftovers(t)
+    with t.budget(8 * STEPS_PER_FUNCTION):
+        scope = modules.run_entry(t, as_script=plan.is_script)
+    for root in plan.roots():
+        _trace_root(t, scope, root, outline)
+    _trace_leftovers(t)
     return t.trace
+
+
+def _plan(path: str, outline: Outline, resolver: Resolver) -> Plan:
+    return plan_of(outline, frozenset(triggers.imported_loop_names(path, resolver, outline.bare)))
 
 
 def _as_root(t: Tracer, ctx: Context, run: Callable[[], object]) -> None:
@@ -158,9 +165,7 @@ def _trace_leftovers(t: Tracer) -> None:
 
 
 def _has_unreached_loop(t: Tracer, function: Function) -> bool:
-    if function.node in t.runs_eagerly or not function.chunk.mentions(
-        triggers.LOOP_WORDS
-    ):
+    if function.node in t.runs_eagerly or not function.chunk.mentions(triggers.LOOP_WORDS):
         return False
     return any(
         type(node) is cst.Call

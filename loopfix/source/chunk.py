@@ -6,16 +6,15 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
-from itertools import accumulate
 from typing import NamedTuple
 
 import libcst as cst
-from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 
 from loopfix.model import Place
 from loopfix.source import nodes
 from loopfix.source.document import Source, UnreadableSourceError
 from loopfix.source.outline import bare
+from loopfix.source.spans import Span, printed_with_spans
 
 _INDENT_OPENER = "if 1:\n"
 
@@ -42,38 +41,27 @@ class Chunk:
 
     def span(self, node: cst.CSTNode) -> tuple[int, int]:
         """Offsets into the source's text. An expression's own parentheses are left out."""
-        found = self._ranges[node]
-        start = self._printed_lines[found.start.line - 1] + found.start.column
-        end = self._printed_lines[found.end.line - 1] + found.end.column
-        if self._printed != self._parsed:
+        start, end = self._printout[1][node]
+        if self._token_offsets:
             printed, parsed = self._token_offsets
             first, last = bisect_left(printed, start), bisect_left(printed, end) - 1
             start, end = parsed[min(first, len(parsed) - 1)], parsed[max(last, 0)] + 1
         return start + self._shift, end + self._shift
 
     @cached_property
-    def _ranges(self) -> dict[cst.CSTNode, CodeRange]:
-        return dict(MetadataWrapper(self.tree, unsafe_skip_copy=True).resolve(PositionProvider))
+    def _printout(self) -> tuple[str, dict[cst.CSTNode, Span]]:
+        return printed_with_spans(self.tree)
 
     @cached_property
-    def _printed(self) -> str:
-        return self.tree.code
-
-    @cached_property
-    def _printed_lines(self) -> list[int]:
-        return [0, *accumulate(len(line) + 1 for line in self._printed.split("\n"))]
-
-    @cached_property
-    def _token_offsets(self) -> tuple[list[int], list[int]]:
-        """libcst's positions are those of its printout, which can lose spaces and comments."""
-        printed, parsed = (
-            [match.start() for match in re.finditer(r"\S", bare(text))]
-            for text in (self._printed, self._parsed)
-        )
-        return printed, parsed
+    def _token_offsets(self) -> list[list[int]]:
+        """To line the printout up with the text, where libcst lost spaces or comments."""
+        texts = (self._printout[0], self._parsed)
+        if texts[0].rstrip() == texts[1].rstrip():
+            return []
+        return [[match.start() for match in re.finditer(r"\S", bare(text))] for text in texts]
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=256)
 def chunk_of(source: Source, start: int, end: int, suffix: str = "") -> Chunk:
     return Chunk(source, start, end, suffix)
 

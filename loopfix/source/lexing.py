@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 Splice = tuple[int, int, str]  # replace [start:end] with the text
 
@@ -44,6 +45,7 @@ def spliced(text: str, splices: Iterable[Splice]) -> str:
     return "".join([*parts, text[position:]])
 
 
+@lru_cache(maxsize=2)
 def skeleton(text: str) -> str:
     """`text`, offset for offset, with comments as spaces and each string as `"$$$`.
 

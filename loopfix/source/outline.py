@@ -92,6 +92,12 @@ class Outline:
     def imports(self) -> list[Import]:
         return find_imports(self.bare)
 
+    @property
+    def is_balanced(self) -> bool:
+        """False if a bracket or a long string is left open, which hides what follows."""
+        opened, closed = (sum(map(self.bare.count, brackets)) for brackets in ("([{", ")]}"))
+        return opened == closed and not self.bare.endswith("$")
+
     def text(self, item: Item) -> str:
         return self.bare[item.start : item.end]
 

@@ -41,7 +41,8 @@ from loopfix.analysis.values import (
 )
 
 DEEPEST_CALL = 24
-# Code on the way to a loop is followed this much further than other code.
+_MOST_REENTRIES = 2
+# A script's way to a loop is followed this much further than other code.
 _OVERDRAFT = -10 * STEPS_PER_FUNCTION
 
 
@@ -87,20 +88,29 @@ def construct(t: Tracer, cls: Class, args: Arguments) -> Value:
     return instance
 
 
-def refusal(t: Tracer, function: Function) -> str:
+def refusal(t: Tracer, function: Function, args: Arguments) -> str:
+    """Why a function is not entered, or the empty string."""
     activation = t.ctx.activation
-    if sum(bool(a.function and a.function.node is function.node) for a in activation.chain()) > 1:
+    running = [a for a in activation.chain() if a.function and a.function.node is function.node]
+    if len(running) > _MOST_REENTRIES or any(
+        a.identity == _identity(function, args) for a in running
+    ):
         return f"`{function.name}` is recursive"
     if activation.depth >= DEEPEST_CALL:
         return f"`{function.name}` is more than {DEEPEST_CALL} calls deep"
-    on_the_way = function.name in t.leads_to_loop and not t.ctx.frame
+    on_the_way = function.name in t.leads_to_loop and not t.ctx.frame and not t.ctx.assumed
     if t.steps_left <= (_OVERDRAFT if on_the_way else 0):
         return f"the budget for this loop ran out before `{function.name}`"
     return ""
 
 
+def _identity(function: Function, args: Arguments) -> list[object]:
+    """A call with other code or objects to work on, such as a nested wrapper, is no recursion."""
+    return [function, *(v for v in args.values() if isinstance(v, Function | Instance))]
+
+
 def enter(t: Tracer, function: Function, args: Arguments) -> Value:
-    if reason := refusal(t, function):
+    if reason := refusal(t, function, args):
         t.stop(args.site, reason)
         return _skip(t, args)
     return activate(t, function, args).result
@@ -119,7 +129,7 @@ def activate(t: Tracer, function: Function, args: Arguments, to_yield: bool = Fa
     activation = Activation(
         scope, function.chunk, function, caller, args.site, receiver, caller.depth + 1, t.ctx
     )
-    activation.stops_at_yield = to_yield
+    activation.stops_at_yield, activation.identity = to_yield, _identity(function, args)
     if t.ctx.frame and t.ctx.frame.ctx.activation is caller:
         t.ctx.frame.bodies.append(activation)
     inherited, own = t.ctx.converted, function.ctx.converted

@@ -30,6 +30,7 @@ class Activation:
     called_in: Context | None = None
     returns: list[tuple[Site, Value]] = field(default_factory=list)
     yields: list[tuple[Context, Value]] = field(default_factory=list)
+    identity: list[object] = field(default_factory=list)
     stops_at_yield: bool = False
     result: Value = UNKNOWN
     has_effects: bool = False  # it wrote to older state, or called something unseen

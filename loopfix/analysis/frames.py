@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from contextlib import nullcontext
 
 from loopfix.analysis import state, tensors
 from loopfix.analysis.arguments import Arguments
 from loopfix.analysis.context import Frame
 from loopfix.analysis.events import Growth
-from loopfix.analysis.tracer import STEPS_PER_LOOP, Tracer
+from loopfix.analysis.tracer import Tracer
 from loopfix.analysis.values import (
     STATEFUL,
     UNKNOWN,
@@ -46,13 +47,16 @@ def trace(
     t.tick()
     if t.loading or site.node in t.known_frames:
         return frame
-    t.opened.add(site.node)
     if not t.ctx.replay:
         t.trace.frames.append(frame)
 
     def run() -> Value:
-        steps = max(t.steps_left, 1) if t.ctx.frame else STEPS_PER_LOOP
-        with t.budget(steps), t.within(t.ctx._replace(frame=frame, lifted=False)):
+        with (
+            t.budget_for(site) if is_loop else nullcontext(),
+            t.within(t.ctx._replace(frame=frame, lifted=False)),
+        ):
+            if t.steps_left > 0:  # otherwise it is traced later, on its own
+                t.opened.add(site.node)
             result = body(frame)
             tensors.use(t, [result], site)
             return result

@@ -51,7 +51,7 @@ def from_generator(t: Tracer, function: Value, args: Arguments) -> Value:
     """A call of a function decorated with `contextlib.contextmanager`."""
 
     def enter(ctx: Context) -> tuple[Context, Value]:
-        if isinstance(function, Function) and not calls.refusal(t, function):
+        if isinstance(function, Function) and not calls.refusal(t, function, args):
             yields = calls.activate(t, function, args, to_yield=True).yields
             if len(yields) == 1:
                 inner, value = yields[0]

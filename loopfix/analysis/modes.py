@@ -103,7 +103,9 @@ def _tf1_name(code: str) -> str:
     for sign in _TF1_NAME.finditer(code):
         prefix = _LAST_WORD.search(code[max(sign.start() - 24, 0) : sign.start()])
         # TF2 code borrows TF1's ops by their long names, but not its sessions or scopes.
-        is_borrowed = (".compat." in sign[0] or prefix and prefix[0] != "tf" and "v2" in code) and not _STRUCTURAL.search(sign[0])
+        is_borrowed = (
+            ".compat." in sign[0] or prefix and prefix[0] != "tf" and "v2" in code
+        ) and not _STRUCTURAL.search(sign[0])
         if prefix and prefix[0] in aliases and not is_borrowed:
             return prefix[0] + sign[0]
     for imported in imports:

@@ -114,7 +114,9 @@ def _define(t: Tracer, source: Source, scope: Scope, item: Item) -> Value:
             return definitions.function(t, node)
         cls = definitions.class_(t, cst.ensure_type(node, cst.ClassDef))
     _run_items(t, source, cls, members, every=False)
-    cls.loop_methods = [m.name for m in members if m.name and outline.words(m) & triggers.LOOP_WORDS]
+    cls.loop_methods = [
+        m.name for m in members if m.name and outline.words(m) & triggers.LOOP_WORDS
+    ]
     return cls
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from enum import Enum, auto
 
 import libcst as cst
@@ -28,8 +29,9 @@ from loopfix.source.chunk import Site, chunk_of
 from loopfix.source.document import Source
 
 # Expressions evaluated before calls are no longer entered, per function traced or per loop.
-STEPS_PER_FUNCTION = 6_000
-STEPS_PER_LOOP = 20_000
+STEPS_PER_FUNCTION = 3_000
+STEPS_PER_LOOP = 10_000
+_FUNDED_VISITS = 1
 
 
 class Flow(Enum):
@@ -52,6 +54,7 @@ class Tracer:
         self.now = 1
         self.root_started = 0
         self.steps_left = STEPS_PER_FUNCTION
+        self._visits: Counter[cst.CSTNode] = Counter()
         self.loading = False
         self.modules: dict[str, Scope] = {}
         self.leads_to_loop: set[str] = set()
@@ -120,6 +123,12 @@ class Tracer:
             yield
         finally:
             self.steps_left = saved - (steps - self.steps_left) // 10
+
+    def budget_for(self, site: Site) -> AbstractContextManager[None]:
+        """An outermost loop or traced function has steps of its own, the first times it is met."""
+        self._visits[site.node] += not self.ctx.replay
+        is_new = self._visits[site.node] <= _FUNDED_VISITS or not self.ctx.assumed
+        return self.budget(STEPS_PER_LOOP) if is_new and not self.ctx.frame else nullcontext()
 
     @contextmanager
     def and_undo(self) -> Iterator[None]:

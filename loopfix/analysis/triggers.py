@@ -33,7 +33,9 @@ class Triggers:
         self.text = text
         self.imported = {each.bound_name: each for each in find_imports(text)}
         libraries = {
-            name: ".".join(filter(None, [each.module if each.alias or each.member else name, each.member]))
+            name: ".".join(
+                filter(None, [each.module if each.alias or each.member else name, each.member])
+            )
             for name, each in self.imported.items()
             if each.module.partition(".")[0] in LIBRARIES and not each.level
         }
@@ -62,8 +64,11 @@ class Triggers:
             internal = any(".python." in path for path in self.libraries.values())
             return not internal or "tf" in self.imported or "*" in self.imported
         # The project may pass TensorFlow on under any name.
-        return "_" in last or rest.startswith("tf.") or root in self._renamed or (
-            root in self.imported and root.startswith(("tf", "K"))
+        return (
+            "_" in last
+            or rest.startswith("tf.")
+            or root in self._renamed
+            or (root in self.imported and root.startswith(("tf", "K")))
         )
 
     @property
@@ -87,7 +92,9 @@ def has_keras_method(text: str) -> bool:
 
 
 def runs_session(text: str) -> bool:
-    return bool(_SESSION_RUN.search(text)) or (".run(" in text and ("sess" in text or "Sess" in text))
+    return bool(_SESSION_RUN.search(text)) or (
+        ".run(" in text and ("sess" in text or "Sess" in text)
+    )
 
 
 def drives_keras(text: str) -> bool:
@@ -124,7 +131,11 @@ def _loop_names(text: str) -> frozenset[str]:
     triggers = Triggers(text)
 
     def holds_loop(code: str) -> bool:
-        return triggers.starts(code, api.LOOPS | {"tf.function"}) or ".run(" in code and runs_session(code)
+        return (
+            triggers.starts(code, api.LOOPS | {"tf.function"})
+            or ".run(" in code
+            and runs_session(code)
+        )
 
     if not holds_loop(text):
         return frozenset()

@@ -9,7 +9,7 @@ from loopfix.analysis import calls, tensors
 from loopfix.analysis.arguments import Arguments
 from loopfix.analysis.context import Traced
 from loopfix.analysis.models import sessions
-from loopfix.analysis.tracer import STEPS_PER_LOOP, Tracer
+from loopfix.analysis.tracer import Tracer
 from loopfix.analysis.values import (
     NONE,
     PROBED,
@@ -62,7 +62,7 @@ def trace(
     inside = t.ctx._replace(traced=traced, lifted=False, loops=())
 
     def traced_run() -> Value:
-        with t.budget(STEPS_PER_LOOP), t.within(inside._replace(replay=t.ctx.replay)):
+        with t.budget_for(site), t.within(inside._replace(replay=t.ctx.replay)):
             result = run()
             tensors.use(t, [result], site)
             return result

@@ -110,7 +110,9 @@ def call_instance(t: Tracer, layer: Instance, args: Arguments, name: str = "call
 
         def run() -> Value:
             given = functions.as_arguments(t, args, False) if starts_trace else args
-            return calls.call_back(t, method, given.after((layer,), {}), _converts(t, layer.cls, name))
+            return calls.call_back(
+                t, method, given.after((layer,), {}), _converts(t, layer.cls, name)
+            )
 
         starts_trace = (
             is_keras(layer.cls) and t.mode == "eager" and not t.dialect.keras_runs_eagerly

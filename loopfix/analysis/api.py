@@ -100,13 +100,14 @@ WEIGHTED_LAYERS = _under(
     Conv1D Conv2D Conv3D Convolution1D Convolution2D Convolution3D Conv1DTranspose Conv2DTranspose
     Conv3DTranspose SeparableConv1D SeparableConv2D DepthwiseConv1D DepthwiseConv2D ConvLSTM1D
     ConvLSTM2D ConvLSTM3D LSTM GRU SimpleRNN LSTMCell GRUCell SimpleRNNCell MultiHeadAttention
-    AdditiveAttention""",
+    AdditiveAttention Normalization""",
 )
 # In Keras 3 alone, these keep their seed in a variable.
 SEEDED_LAYERS = _under(
     "keras.layers.",
     """Dropout SpatialDropout1D SpatialDropout2D SpatialDropout3D GaussianNoise GaussianDropout
-    AlphaDropout""",
+    AlphaDropout RandomFlip RandomRotation RandomZoom RandomTranslation RandomCrop RandomContrast
+    RandomBrightness""",
 )
 METRICS = _under(
     "keras.metrics.",

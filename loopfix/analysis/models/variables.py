@@ -118,6 +118,8 @@ def _owns_variables(t: Tracer, symbol: Symbol, args: Arguments) -> bool:
     if symbol.name in api.SEEDED_LAYERS:
         is_keras3 = names.may_be_keras3(symbol.path) and not t.dialect.keras2
         return is_keras3 and t.mode == "function" and const_of(args.first()) != 0
+    if symbol.name.endswith(".Normalization"):
+        return "mean" not in args.keywords
     switches = [args.keywords.get(name) for name in ("center", "scale", "use_scale")]
     return sum(const_of(switch) is False for switch in switches) < (
         1 if symbol.name.endswith("Attention") else 2

@@ -158,6 +158,8 @@ ASSIGNMENTS = frozenset(
     scatter_nd_add scatter_nd_sub""".split()
 )
 ARRAY_UPDATES = frozenset(["write", "scatter", "unstack", "split"])
+TRAINING_OPS = frozenset(["minimize", "apply_gradients"])
+UPDATES = ASSIGNMENTS | ARRAY_UPDATES | TRAINING_OPS
 SUMMARIES = _under("tf.summary.", "scalar histogram image audio text tensor_summary")
 LOSSES = _under(
     "tf.losses.",

@@ -26,7 +26,6 @@ class Arguments:
     unplaced: list[Value] = field(default_factory=list)  # from that `*` on
     names: tuple[str, ...] = ()  # the callee's leading parameters
     started: int = 0  # the clock before the arguments were evaluated
-    first_event: int = 0
 
     def add(self, values: Iterable[Value]) -> None:
         (self.unplaced if self.more_positional else self.positional).extend(values)
@@ -68,7 +67,6 @@ class Arguments:
             self.more_keywords,
             self.unplaced,
             started=self.started,
-            first_event=self.first_event,
         )
 
 

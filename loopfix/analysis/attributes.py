@@ -16,6 +16,7 @@ from loopfix.analysis.values import (
     Either,
     Function,
     Handle,
+    Holder,
     Instance,
     Method,
     Module,
@@ -59,8 +60,11 @@ def get(t: Tracer, base: Value, name: str, site: Site) -> Value:
         found = modules.class_member(t, rest, name)
         instance = base.instance
         return _bind(t, found, instance, instance.cls, site) if found else Method(instance, name)
-    if isinstance(base, Handle) and name in base.slots:
-        return present(base.slots[name])
+    holder = base.attributes if isinstance(base, Function) else base
+    if type(holder) in (Holder, Handle) and isinstance(holder, Holder) and name in holder.slots:
+        return state.note_read(t, holder, name, present(holder.slots[name]), site)
+    if isinstance(base, Seq) and name in base.fields and len(base.fields) == len(base.items.values):
+        return base.items.values[base.fields.index(name)]
     if isinstance(base, VariableScope) and name == "reuse":
         return base.state.slots["reuse"]
     return _of_data(base, name)
@@ -117,6 +121,8 @@ def _bind(t: Tracer, member: Value, instance: Instance | None, cls: Class, site:
 def put(t: Tracer, base: Value, name: str, value: Value, site: Site) -> None:
     if isinstance(base, Instance | Class | Handle):
         state.store(t, base, name, value, site)
+    elif isinstance(base, Function):
+        state.store(t, base.attributes, name, value, site)
     elif isinstance(base, Module) and (scope := modules.scope_of(t, base)):
         state.store(t, scope, name, value, site)
     elif isinstance(base, Either):

@@ -47,8 +47,12 @@ def _run(
     header: cst.CSTNode,
     begin: Callable[[Frame], object],
 ) -> Flow:
-    # AutoGraph threads whatever the loop's own statements assign to.
-    threaded = {slot: target for target in nodes.targets(node) if (slot := _slot(t, target))}
+    # AutoGraph threads whatever the loop's own statements assign to, but it cannot grow a list.
+    threaded = {
+        slot: target
+        for target in nodes.targets(node)
+        if (slot := _slot(t, target)) and not _is_empty_list(slot[0].slots.get(slot[1]))
+    }
 
     def body(frame: Frame) -> Value:
         given = {}
@@ -72,6 +76,10 @@ def _run(
         elif any(type(leaf) is Tensor for leaf in leaves(value)):
             t.heap.write(holder, key, frames.leave(t, frame, value))
     return Flow.NEXT
+
+
+def _is_empty_list(value: Value | None) -> bool:
+    return isinstance(value, Seq) and value.kind == "list" and not value.items.values
 
 
 def _can_be_carried(value: Value) -> bool:

@@ -11,7 +11,7 @@ from loopfix.analysis import containers, expressions, modules, statements
 from loopfix.analysis.arguments import Arguments, bind
 from loopfix.analysis.context import Activation
 from loopfix.analysis.heap import join
-from loopfix.analysis.models import dispatch, layers, variables
+from loopfix.analysis.models import dispatch, layers, records, variables
 from loopfix.analysis.tracer import STEPS_PER_FUNCTION, Flow, Tracer
 from loopfix.analysis.values import (
     NONE,
@@ -39,6 +39,7 @@ from loopfix.analysis.values import (
     leaves,
     marks_of,
 )
+from loopfix.source import nodes
 
 DEEPEST_CALL = 24
 _MOST_REENTRIES = 2
@@ -75,6 +76,8 @@ def call_back(
 
 
 def construct(t: Tracer, cls: Class, args: Arguments) -> Value:
+    if cls.foreign_bases() == ["typing.NamedTuple"]:
+        return records.new_tuple(t, records.fields_of(cls), args)
     instance = Instance(cls, args.site, t.ctx, t.tick())
     if not t.ctx.assumed and not t.loading:
         t.constructed.add(cls)
@@ -83,8 +86,11 @@ def construct(t: Tracer, cls: Class, args: Arguments) -> Value:
         call_back(t, initializer, args.after((instance,), {}), t.ctx.converted and None)
     else:
         instance.complete = not args.values()
+        records.fill(t, instance, args)
+        if finish := modules.class_member(t, cls.lineage(), "__post_init__"):
+            call_back(t, finish, Arguments(args.site, [instance]), None)
         hand_over(t, args.values() if "?" in cls.foreign_bases() else [])
-    variables.adopt(t, instance, args.first_event)
+    variables.adopt(t, instance, args.started or instance.born)
     return instance
 
 
@@ -139,13 +145,21 @@ def activate(t: Tracer, function: Function, args: Arguments, to_yield: bool = Fa
         if isinstance(node, cst.Lambda):
             activation.returns.append((t.site(node.body), expressions.evaluate(t, node.body)))
         elif statements.run(t, node.body) is Flow.NEXT:
-            activation.returns.append((t.site(node.name), NONE))
+            activation.returns.append((t.site(node.name), UNKNOWN if _is_stub(node) else NONE))
     if activation.yields:
         yielded = [value for _, value in activation.yields]
         activation.result = Seq("iterator", yielded, t.tick(), exact=False)
     else:
         activation.result = join([value for _, value in activation.returns])
     return activation
+
+
+def _is_stub(node: cst.FunctionDef) -> bool:
+    """A function that does nothing stands for an override that is out of sight."""
+    return all(
+        isinstance(each, cst.Pass) or (isinstance(each, cst.Expr) and not nodes.words(each))
+        for each in nodes.statements(node.body)
+    )
 
 
 def _skip(t: Tracer, args: Arguments) -> Value:
@@ -168,9 +182,9 @@ def unknown_result(t: Tracer, args: Arguments, callee: Value = UNKNOWN) -> Value
     values = args.values()
     hand_over(t, values)
     for value in values:
-        if isinstance(value, Map) or (isinstance(value, Seq) and value.kind == "list"):
-            if not value.slots or not containers.items_of(t, value).values:
-                containers.forget(t, value)  # an empty container is passed to be filled
+        is_mutable = isinstance(value, Map) or (isinstance(value, Seq) and value.kind == "list")
+        if is_mutable and not containers.items_of(t, value).values:
+            containers.forget(t, value)  # an empty container is passed to be filled
     return Unknown(result_marks([callee, *values]) | {OPAQUE, *t.ctx.loops})
 
 

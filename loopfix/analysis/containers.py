@@ -120,7 +120,8 @@ def _needs_python_index(base: Value, parts: list[Value]) -> bool:
     is_list = isinstance(base, Seq) and base.kind in ("list", "tuple")
     is_array = isinstance(base, Plain) and base.kind == "array"
     bounds = [each for part in parts for each in exact_items(part) or [part]]
-    return (is_list or is_array) and any(map(operators.is_symbolic, bounds))
+    is_dict = isinstance(base, Map) and bool(base.slots) and UNKNOWN not in base.slots
+    return (is_list or is_array or is_dict) and any(map(operators.is_symbolic, bounds))
 
 
 def _get_item(t: Tracer, base: Value, index: Value, parts: list[Value], site: Site) -> Value:
@@ -129,11 +130,16 @@ def _get_item(t: Tracer, base: Value, index: Value, parts: list[Value], site: Si
         return tensors.sliced(t, base, parts, site)
     if isinstance(base, Map):
         key = key_of(index)
+        if base.makes_lists and key not in base.slots:
+            t.heap.write(base, key, Seq("list", [], base.born, exact=key is not UNKNOWN))
         if key is UNKNOWN or key not in base.slots:
             return Unknown(blurred(marks_of(base)) | marks)
         return state.note_read(t, base, key, present(base.slots[key]), site)
     if not isinstance(base, Seq):
         marks |= base.marks
+        if operators.is_symbolic(index) and isinstance(base, Unknown):
+            # Only a tensor takes a tensor for an index.
+            return tensors.make(t, "slice", site, [base, index], kind="nest")
         if not is_plain(base):
             return Unknown(marks)
         sliced = isinstance(base, Plain) and isinstance(index, Seq) and index.kind == "slice"
@@ -220,6 +226,8 @@ def call_sequence_method(t: Tracer, sequence: Seq, name: str, args: Arguments) -
     result = blurred(marks_of(sequence, *args.values()))
     if sequence.kind == "shape" or name in ("index", "count"):
         return Plain("data", result)
+    if sequence.kind == "tuple":
+        return Unknown(result)
     forget(t, sequence)
     return Unknown(result)
 

@@ -6,7 +6,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from loopfix.analysis.values import UNKNOWN, Function, Handle, Holder, Mark, Scope, Value
+from loopfix.analysis.values import (
+    NO_MARKS,
+    UNKNOWN,
+    Function,
+    Handle,
+    Holder,
+    Mark,
+    Marks,
+    Scope,
+    Value,
+)
 from loopfix.model import Mode
 from loopfix.source.chunk import Chunk, Site
 
@@ -99,6 +109,7 @@ class Frame:
         self.writes: dict[Slot, Store] = {}
         self.stores: dict[tuple[Holder, Value], Store] = {}
         self.draws: list[StateMark] = []
+        self.effects: Marks = NO_MARKS
         self.relaxes_shapes = False
 
     @property

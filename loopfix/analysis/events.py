@@ -74,6 +74,7 @@ class Evaluation(Event):
 
     how: str
     fetches: Value
+    has_feeds: bool
 
 
 @dataclass(eq=False)
@@ -124,10 +125,11 @@ class OpBuilt(Event):
 class Dead(Mark):
     """On what is computed from the output that a `switch` or `merge` leaves without a value."""
 
-    def __init__(self, site: Site, side: str) -> None:
+    def __init__(self, site: Site, side: str, can_be_fed: bool) -> None:
         super().__init__()
         self.site = site
         self.side = side  # "true", "false", or "merge"
+        self.can_be_fed = can_be_fed  # the predicate is a tensor, which a feed may override
         self.blurred = None
 
 

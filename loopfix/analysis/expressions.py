@@ -142,7 +142,7 @@ def _conditional(t: Tracer, node: cst.IfExp) -> Value:
 
 
 def arguments(t: Tracer, call: cst.CSTNode, written: Sequence[cst.Arg]) -> Arguments:
-    args = Arguments(t.site(call), started=t.now, first_event=len(t.trace.events))
+    args = Arguments(t.site(call), started=t.tick())
     for arg in written:
         value = evaluate(t, arg.value)
         if arg.keyword:

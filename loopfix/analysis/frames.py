@@ -76,7 +76,7 @@ def carry(t: Tracer, frame: Frame, initial: Value, depth: int = 3) -> Value:
     """What the body receives for a loop variable."""
     if isinstance(initial, Seq) and initial.kind in ("list", "tuple") and depth:
         values = [carry(t, frame, value, depth - 1) for value in initial.items.values]
-        return Seq(initial.kind, values, t.tick(), initial.items.exact)
+        return initial.like(values, t.tick())
     if isinstance(initial, Map) and depth:
         mapping = Map(t.tick())
         mapping.slots = {key: carry(t, frame, v, depth - 1) for key, v in initial.slots.items()}
@@ -95,7 +95,7 @@ def element(t: Tracer, frame: Frame, elements: Value) -> Value:
     if isinstance(elements, Seq) and elements.kind in ("list", "tuple"):
         values = [element(t, frame, value) for value in elements.items.values]
         if not all(isinstance(value, Const | Plain) for value in elements.items.values):
-            return Seq(elements.kind, values, t.tick(), elements.items.exact)
+            return elements.like(values, t.tick())
     sliced = carry(t, frame, elements if isinstance(elements, Tensor) else UNKNOWN)
     if isinstance(elements, Plain) and isinstance(sliced, Tensor) and elements.kind == "array":
         sliced.kind = "tensor"
@@ -112,7 +112,7 @@ def leave(
     """A value as the loop returns it: a tensor of the frame outside."""
     if isinstance(value, Seq) and depth:
         values = [leave(t, frame, v, depth - 1, same_shape=same_shape) for v in value.items.values]
-        return Seq(value.kind, values, t.tick(), value.items.exact)
+        return value.like(values, t.tick())
     if is_none(value):
         return value
     kind, dtype, shape = tensors.describe(value)

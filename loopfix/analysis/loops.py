@@ -123,7 +123,7 @@ def _of_loop(t: Tracer, element: Value, loop: PythonLoop) -> Value:
     if isinstance(element, Seq):
         values = [_of_loop(t, value, loop) for value in element.items.values]
         if element.kind == "tuple" or is_plain(element):
-            return Seq(element.kind, values, t.tick(), element.items.exact)
+            return element.like(values, t.tick())
         return element
     if not isinstance(element, Const) and is_plain(element) and not isinstance(element, Map):
         return Plain(getattr(element, "kind", "data"), marks_of(element) | {loop})

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import libcst as cst
 
-from loopfix.analysis import api, calls, expressions, statements
+from loopfix.analysis import api, calls, expressions, modules, statements
 from loopfix.analysis.arguments import Arguments
 from loopfix.analysis.context import Context
 from loopfix.analysis.tracer import Flow, Tracer
-from loopfix.analysis.values import UNKNOWN, Function, Handle, Manager, Value
+from loopfix.analysis.values import UNKNOWN, Function, Handle, Instance, Manager, Value
 from loopfix.source import nodes
 from loopfix.source.chunk import Site
+
+# A class whose `__enter__` says none of these leaves the graph alone.
+_ENTERS_MORE = frozenset(["__enter__", "enter_context", "tf", "ops", "graph"])
 
 
 def run_with(t: Tracer, node: cst.With) -> Flow:
@@ -37,6 +40,10 @@ def _enter(t: Tracer, manager: Value, site: Site) -> tuple[Context, Value]:
         return manager.enter(ctx)
     if isinstance(manager, Handle) and manager.kind == "session":
         return ctx._replace(graph=ctx.graph or manager), manager
+    if isinstance(manager, Instance):
+        method = modules.class_member(t, manager.cls.lineage(), "__enter__")
+        if isinstance(method, Function) and not _ENTERS_MORE & nodes.words(method.node.body):
+            return ctx, calls.call(t, method, Arguments(site, [manager]))
     called = site.node.func if isinstance(site.node, cst.Call) else site.node
     name = called.attr.value if isinstance(called, cst.Attribute) else nodes.dotted(called)
     if name in api.PLAIN_MANAGERS:

@@ -29,7 +29,7 @@ from loopfix.source.outline import Import, Item, outline_of, parse_import
 
 _SIMPLE_ASSIGNMENT = re.compile(r"\s*(\w+)\s*=(?!=)[^=;]*(?:\(.*\)\s*)?$", re.DOTALL)
 _IMPORT = re.compile(r"(?:import|from)\b[^;]*$")
-_BINDS = re.compile(r"\s*(?:if|try|with|for|import|from)\b|[^(]*=")
+_BINDS = re.compile(r"\s*(?:if|try|with|for|import|from)\b|[^(]*=|\s*\w+\s*:")
 _FIRST_WORD = re.compile(r"\s*(\w*)")
 
 

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import libcst as cst
 
-from loopfix.analysis import containers, expressions, tensors
+from loopfix.analysis import containers, expressions, state, tensors
 from loopfix.analysis.context import Context, FrameMark, PythonLoop
 from loopfix.analysis.events import PythonUse
 from loopfix.analysis.tracer import Tracer
 from loopfix.analysis.values import (
     PROBED,
+    RANDOM,
     Class,
     Const,
     Decorated,
@@ -101,6 +102,8 @@ def test_of(t: Tracer, value: Value, site: Site) -> Test:
     answer = truth(value)
     if answer is not None:
         return Test(value, answer, t.ctx)
+    if RANDOM in value.marks:
+        state.note_effect(t, value.marks)
     return Test(value, None, t.ctx.under("probe" if PROBED in marks_of(value) else "test", site))
 
 
@@ -220,13 +223,16 @@ def comparison(t: Tracer, node: cst.Comparison) -> Value:
 
 def _compare(t: Tracer, name: str, left: Value, right: Value, node: cst.Comparison) -> Value:
     marks = marks_of(left, right)
+    if name in ("In", "NotIn") and t.mode == "graph" and isinstance(right, Seq):
+        _compare_objects(t, left, next(iter(right.items.values), right), node)
     if name in ("Is", "IsNot", "In", "NotIn"):
         answer = _identical(left, right) if name[:2] == "Is" else containers.holds(right, left)
         # The answer is about the object, not about the data in it.
         marks = frozenset(m for m in marks if m is PROBED or isinstance(m, PythonLoop))
         return Plain("data", marks) if answer is None else Const(answer != ("Not" in name))
     equality = name in ("Equal", "NotEqual")
-    if equality and NotImplemented is not (answer := _equal_to_none(left, right)):
+    if equality and isinstance(right, Const) and right.value is None:
+        answer = _identical(left, right)
         return Plain("data") if answer is None else Const(answer == (name == "Equal"))
     if _is_operand(left) or _is_operand(right):
         if equality and (t.mode == "graph" or t.dialect.only_tf1):
@@ -243,12 +249,6 @@ def _compare(t: Tracer, name: str, left: Value, right: Value, node: cst.Comparis
         except TypeError:
             pass
     return Plain("data", marks) if is_plain(left) and is_plain(right) else Unknown(marks)
-
-
-def _equal_to_none(left: Value, right: Value) -> Any:
-    if isinstance(right, Const) and right.value is None:
-        return _identical(left, right)
-    return NotImplemented
 
 
 def _compare_objects(t: Tracer, left: Value, right: Value, node: cst.Comparison) -> None:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import lru_cache
+from itertools import zip_longest
 
 from loopfix.analysis.context import Frame, StateMark
 from loopfix.analysis.events import FrozenState, Store
@@ -98,7 +99,8 @@ def note_read(t: Tracer, holder: Holder, key: Hashable, value: Value, site: Site
     is_number = isinstance(value, Const) and type(value.value) in (int, float)
     if not (is_number or type(value) is Tensor or isinstance(value, Plain | Unknown)):
         return value
-    mark = frame.reads.setdefault((holder, key), (StateMark(frame, site, t.ctx), value))[0]
+    first = holder.slots.get(key, value)
+    mark = frame.reads.setdefault((holder, key), (StateMark(frame, site, t.ctx), first))[0]
     return marked(value, frozenset([mark]))
 
 
@@ -111,11 +113,17 @@ def draw(t: Tracer, site: Site) -> Marks:
     return frozenset(frame.draws[-1:])
 
 
+def note_effect(t: Tracer, marks: Marks) -> None:
+    """Values shape the loop other than through its results: by a write, or a Python test."""
+    for frame in t.ctx.frames():
+        frame.effects |= marks
+
+
 def settle(
     t: Tracer, frame: Frame, changes: Changes, carried: set[tuple[Holder, Hashable]]
 ) -> None:
     """After a frame: report what ran once, and label the tensors that state still holds."""
-    result_marks = marks_of(frame.result)
+    result_marks = marks_of(frame.result) | frame.effects
     cached: Marks = frozenset()
     for slot in list(changes):
         holder, key = slot
@@ -136,7 +144,7 @@ def settle(
 def _advances(frame: Frame, mark: StateMark, first: Value, final: Value) -> bool:
     """Whether the state would differ on the next iteration, had the body run again."""
     if isinstance(first, Items) and isinstance(final, Items):
-        pairs = zip(first.values, final.values, strict=False)
+        pairs = zip_longest(first.values, final.values, fillvalue=ABSENT)
         return any(old is not new and _advances(frame, mark, old, new) for old, new in pairs)
     if isinstance(final, Tensor):
         return final.frame is frame and (mark in final.marks or frame.varies in final.marks)

@@ -9,6 +9,7 @@ from typing import Any
 import libcst as cst
 
 from loopfix.analysis import (
+    api,
     attributes,
     containers,
     definitions,
@@ -22,7 +23,7 @@ from loopfix.analysis import (
 from loopfix.analysis.context import Context
 from loopfix.analysis.events import Dropped
 from loopfix.analysis.tracer import Flow, Tracer
-from loopfix.analysis.values import ABSENT, NONE, UNKNOWN, Seq, Tensor, Value
+from loopfix.analysis.values import ABSENT, NONE, UNKNOWN, Class, Seq, Tensor, Value
 from loopfix.source import nodes
 from loopfix.source.outline import Import
 
@@ -62,21 +63,38 @@ def assign(t: Tracer, target: cst.CSTNode, value: Value) -> None:
 
 
 def _expression(t: Tracer, node: cst.Expr) -> Flow | None:
-    started = t.now
-    value = expressions.evaluate(t, node.value)
-    if isinstance(value, Tensor) and value.born > started and value.site.node is node.value:
-        t.emit(Dropped(value.site, t.ctx, t.mode, value))
+    _note_dropped(t, node.value, expressions.evaluate(t, node.value))
     activation = t.ctx.activation
     return Flow.RETURN if activation.stops_at_yield and activation.yields else None
 
 
+def _note_dropped(t: Tracer, node: cst.CSTNode, value: Value) -> None:
+    if isinstance(value, Tensor) and value.site.node is node and value.op in api.UPDATES:
+        t.emit(Dropped(value.site, t.ctx, t.mode, value))
+
+
+def _is_never_read(t: Tracer, target: cst.CSTNode) -> bool:
+    activation = t.ctx.activation
+    if not isinstance(target, cst.Name) or not activation.function:
+        return False
+    body = activation.function.node.body
+    mentions = [name for name in nodes.names_used(body) if name.value in (target.value, "locals")]
+    return len(mentions) == 1 and target.value not in activation.scope.declared
+
+
 def _assign(t: Tracer, node: cst.Assign) -> None:
     value = expressions.evaluate(t, node.value)
+    is_update = isinstance(value, Tensor) and value.op in api.UPDATES
+    if is_update and all(_is_never_read(t, each.target) for each in node.targets):
+        _note_dropped(t, node.value, value)
     for target in node.targets:
         assign(t, target.target, value)
 
 
 def _annotated(t: Tracer, node: cst.AnnAssign) -> None:
+    scope = t.ctx.activation.scope
+    if isinstance(scope, Class) and "ClassVar" not in nodes.words(node.annotation):
+        scope.annotated.append(nodes.dotted(node.target))
     if node.value:
         assign(t, node.target, expressions.evaluate(t, node.value))
 
@@ -115,7 +133,7 @@ def _branch(
     flows = t.fork(branches, ctx, all_run=all_run)
     if Flow.NEXT not in flows:
         return min(flows, key=lambda flow: flow.value)
-    if set(flows) - {Flow.NEXT, Flow.RAISE}:
+    if set(flows) & {Flow.RETURN, Flow.CONTINUE}:
         t.ctx = ctx  # one branch left, so what follows is conditional too
     return Flow.NEXT
 

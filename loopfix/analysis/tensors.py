@@ -29,7 +29,6 @@ from loopfix.analysis.values import (
     Value,
     const_of,
     exact_items,
-    is_none,
     is_plain,
     is_tensor,
     leaves,
@@ -132,7 +131,7 @@ def describe(value: Value) -> tuple[str, str | None, Shape | None]:
     if isinstance(value, Const) and type(value.value) in _PYTHON_DTYPES:
         return "tensor", _PYTHON_DTYPES[type(value.value)], ()
     if isinstance(value, Plain) and value.kind in ("number", "array"):
-        return "tensor", None, () if value.kind == "number" else None
+        return "tensor", None, () if value.kind == "number" else value.shape
     if isinstance(value, Seq) and value.kind in ("list", "tuple"):
         return "nest", *_describe_rows(value)
     kinds = {o.kind if isinstance(o, Tensor) else "nest" for o in options_of(value)}
@@ -206,13 +205,21 @@ def sliced(t: Tracer, base: Tensor, parts: list[Value], site: Site) -> Value:
             return part_of(base)
         return make(t, "slice", site, [base, *parts], kind="nest")
     shape = None
-    if base.shape and len(parts) == 1 and not isinstance(parts[0], Seq):
-        index = parts[0]
-        if not is_none(index) and (is_tensor(index) or describe(index)[2] == ()):
-            shape = base.shape[1:]
+    if base.shape and len(parts) <= len(base.shape):
+        shape = _sliced_shape(base.shape, parts)
     tensor = make(t, "slice", site, [base, *parts], dtype=base.dtype, shape=shape)
     tensor.origin = base if base.op == "variable" else None
     return tensor
+
+
+def _sliced_shape(shape: Shape, parts: list[Value]) -> Shape | None:
+    dims: list[int | None] = []
+    for size, part in zip(shape, parts, strict=False):
+        if isinstance(part, Seq) and part.kind == "slice":
+            dims.append(STATIC if size is not None and is_plain(part) else None)
+        elif not is_tensor(part) and describe(part)[2] != ():
+            return None
+    return (*dims, *shape[len(parts) :])
 
 
 def attribute(t: Tracer, tensor: Tensor, name: str) -> Value:

@@ -21,6 +21,7 @@ _IMPORT_DEPTH = 3
 
 _PYTHON_LOOP = re.compile(r"^[ \t\f]*(?:for\b[^\n]*\bin\b|while\b[^\n]*[:(\\])", re.MULTILINE)
 _SESSION_RUN = re.compile(r"\.(?:eval\(|run\(\))")
+_DATASET_CALLBACK = re.compile(r"\.(?:map|flat_map|interleave|filter|reduce|scan)\(")
 _KERAS_METHOD = re.compile(r"def (?:call|train_step|test_step|predict_step)\(")
 _KERAS_DRIVER = re.compile(r"\.(?:fit|predict|evaluate|train_on_batch)\(")
 _LIBRARY_ALIAS = re.compile(r"^[ \t]*(\w+) *= *(\w+)(?:\.\w+)* *$", re.MULTILINE)
@@ -77,7 +78,7 @@ class Triggers:
 
     def fire(self, text: str) -> bool:
         """Whether code may open a frame, trace a function, or run a session in a loop."""
-        if self.starts(text) or (self.has_data and ".map(" in text):
+        if self.starts(text) or (self.has_data and _DATASET_CALLBACK.search(text)):
             return True
         may_loop = runs_session(text) or ("tf." in text and has_keras_method(text))
         return may_loop and has_python_loop(text)

@@ -68,6 +68,7 @@ class Plain(Value):
     def __init__(self, kind: str, marks: Marks = NO_MARKS) -> None:
         self.kind = kind
         self.marks = marks
+        self.shape: Shape | None = None  # of an array
 
 
 UNKNOWN = Unknown()
@@ -153,6 +154,13 @@ class Seq(Holder):
         self.kind = kind
         self.slots[None] = Items(tuple(values), exact)
         self.count: int | None = None  # of an inexact range
+        self.fields: tuple[str, ...] = ()  # of a named tuple
+
+    def like(self, values: Iterable[Value], born: int) -> Seq:
+        """The same structure around other values."""
+        copy = Seq(self.kind, values, born, self.items.exact)
+        copy.fields = self.fields
+        return copy
 
     @property
     def items(self) -> Items:
@@ -162,6 +170,8 @@ class Seq(Holder):
 
 class Map(Holder):
     """A dict. Entries under keys that are not known share the slot `UNKNOWN`."""
+
+    makes_lists = False  # it is a `defaultdict(list)`
 
 
 class Scope(Holder):
@@ -187,6 +197,7 @@ class Function(Value):
     defaults: dict[str, Value]
     ctx: Context  # where it was defined
     owner: Class | None = None
+    attributes: Holder = field(default_factory=lambda: Holder(0))
 
     @property
     def name(self) -> str:
@@ -220,6 +231,7 @@ class Class(Scope):
         self.bases = bases
         self.is_class = True
         self.loop_methods: list[str] = []
+        self.annotated: list[str] = []
 
     def lineage(self) -> list[Value]:
         """The class and its bases in lookup order; a shared base comes after its heirs."""

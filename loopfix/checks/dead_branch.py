@@ -30,8 +30,9 @@ def check(checker: Checker) -> None:
                 (m for m in tensor.marks - seen if isinstance(m, Dead)),
                 key=lambda m: m.site.place[:2],
             ):
-                seen.add(dead)
-                _report(checker, event, tensor, dead)
+                if not (dead.can_be_fed and event.has_feeds):
+                    seen.add(dead)
+                    _report(checker, event, tensor, dead)
 
 
 def _first_use(tensor: Tensor, dead: Dead) -> Site | None:

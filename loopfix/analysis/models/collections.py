@@ -15,7 +15,6 @@ from loopfix.analysis.values import (
     UNKNOWN,
     Const,
     Holder,
-    Instance,
     Items,
     Seq,
     Symbol,
@@ -92,7 +91,7 @@ def _summary(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
     return summary
 
 
-def _merge_all(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+def merge_all(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
     key = args.get("key")
     gathered = _gather(t, "summaries" if is_none(key) else _name_of(key), args.get("scope"))
     return tensors.make(t, "merge_all", args.site, [gathered], kind="op", args=args)
@@ -118,10 +117,16 @@ def _total_loss(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
     )
 
 
-def batch_norm(t: Tracer, args: Arguments, training: Value | None) -> None:
+def batch_norm(
+    t: Tracer, args: Arguments, training: Value | None, layer: Holder | None = None
+) -> None:
+    """Note the update ops: in a Keras layer if one is given, else in the graph's collection."""
     if training and (truth(training) or is_tensor(training)):
         update = tensors.make(t, "update", args.site, [args.first()], kind="op", marks=_STATEFUL)
-        _add(t, "update_ops", update, args)
+        if not layer:
+            _add(t, "update_ops", update, args)
+        elif t.mode == "graph":
+            add_to_layer(t, layer, "updates", update, args)
 
 
 def _batch_normalization(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
@@ -134,14 +139,14 @@ def _batch_normalization(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
     return tensors.make(t, "layer", args.site, [args.first()], marks=_STATEFUL)
 
 
-def add_to_layer(t: Tracer, layer: Instance, method: str, args: Arguments) -> Value:
-    attribute = "losses" if method == "add_loss" else "updates"
+def add_to_layer(t: Tracer, layer: Holder, attribute: str, value: Value, args: Arguments) -> Value:
+    """Add to a layer's own `losses` or `updates`."""
     entries = layer.slots.get(attribute)
     if not isinstance(entries, Seq):
         entries = Seq("list", [UNKNOWN], layer.born, exact=False)
         t.heap.write(layer, attribute, entries)
-    items = Items((*entries.items.values[-32:], args.first()), exact=False)
-    state.store(t, entries, None, items, args.site, args.first(), attribute)
+    items = Items((*entries.items.values[-32:], value), exact=False)
+    state.store(t, entries, None, items, args.site, value, attribute)
     return NONE
 
 
@@ -149,7 +154,7 @@ MODELS: dict[str, Model] = {
     "tf.add_to_collection": _add_to_collection,
     "tf.get_collection": _get_collection,
     "tf.get_collection_ref": _forget,
-    "tf.summary.merge_all": _merge_all,
+    "tf.summary.merge_all": merge_all,
     "tf.losses.add_loss": _loss,
     "tf.losses.get_losses": lambda t, _, args: _gather(
         t, "losses", args.first() if args.values() else None

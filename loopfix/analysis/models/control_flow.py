@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from loopfix.analysis import api, attributes, calls, containers, frames, tensors
@@ -132,7 +133,10 @@ def _element_loop(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
             given.insert(
                 0, frames.carry(t, frame, start) if start and not is_none(start) else accumulator
             )
-        return calls.call_back(t, args.get("fn"), Arguments(args.site, given), converts)
+        result = calls.call_back(t, args.get("fn"), Arguments(args.site, given), converts)
+        if len(given) > 1:
+            frames.check_growth(t, frame, 0, given[0], result)
+        return result
 
     def run() -> Value:
         frame = frames.trace(t, symbol.name, args.site, body, args)
@@ -219,17 +223,15 @@ def _branch(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
     tensors.use(t, [args.first()], args.site)
     branches = _branches_of(args, symbol.name)
 
-    def call(branch: Value) -> Value:
+    def call(branch: Value, _: Frame | None = None) -> Value:
         return calls.call_back(t, branch, Arguments(args.site))
 
     if not t.builds_graph:
-        options = [lambda branch=branch: call(branch) for branch in branches]
+        options = [partial(call, branch) for branch in branches]
         return t.choose(options, t.ctx.under("test", args.site))
     results = []
     for branch in branches:
-        frame = frames.trace(
-            t, symbol.name, args.site, lambda _, fn=branch: call(fn), args, is_loop=False
-        )
+        frame = frames.trace(t, symbol.name, args.site, partial(call, branch), args, is_loop=False)
         results.append(frames.leave(t, frame, frame.result))
     if results and all(map(is_tensor, results)):
         return tensors.make(t, "cond", args.site, results, dtype=tensors.result_dtype(results))

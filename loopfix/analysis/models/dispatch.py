@@ -15,6 +15,7 @@ from loopfix.analysis.models import (
     layers,
     ops,
     python,
+    records,
     scopes,
     sessions,
     variables,
@@ -41,7 +42,17 @@ Model = Callable[[Tracer, Symbol, Arguments], Value | None]
 
 @cache
 def _models() -> dict[str, Model]:
-    owners = (collections, control_flow, functions, layers, python, scopes, sessions, variables)
+    owners = (
+        collections,
+        control_flow,
+        functions,
+        layers,
+        python,
+        records,
+        scopes,
+        sessions,
+        variables,
+    )
     return {name: model for owner in owners for name, model in owner.MODELS.items()}
 
 
@@ -80,6 +91,8 @@ def _call_decorated(t: Tracer, callee: Decorated, args: Arguments) -> Value:
 
 
 def _call_method(t: Tracer, receiver: Value, name: str, args: Arguments) -> Value | None:
+    if isinstance(receiver, Seq) and receiver.fields and name == "_replace":
+        return records.replaced(t, receiver, args)
     if isinstance(receiver, Seq):
         return containers.call_sequence_method(t, receiver, name, args)
     if isinstance(receiver, Map):
@@ -100,6 +113,10 @@ def _call_method(t: Tracer, receiver: Value, name: str, args: Arguments) -> Valu
             return functions.call_method(t, receiver, name, args)
         if receiver.kind in ("session", "graph", "iterator"):
             return sessions.call_method(t, receiver, name, args)
+        if receiver.kind == "namedtuple" and name == "__call__":
+            return records.new_tuple(t, receiver.name.split(), args)
+        if receiver.kind in ("namedtuple", "namespace"):
+            return None
         if receiver.kind == "generator":
             return python.draw_from(t, receiver, name, args)
         return layers.call_handle(t, receiver, name, args)

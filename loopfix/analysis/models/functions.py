@@ -38,7 +38,7 @@ from loopfix.source.chunk import Site
 if TYPE_CHECKING:
     from loopfix.analysis.models.dispatch import Model
 
-_MAPPING_METHODS = frozenset(["map", "filter", "flat_map", "interleave"])
+_MAPPING_METHODS = frozenset(["map", "filter", "flat_map", "interleave", "scan"])
 _DATASET_METHODS = frozenset(
     """batch padded_batch shuffle repeat take skip prefetch cache unbatch enumerate concatenate
     shard window apply with_options""".split()
@@ -78,7 +78,7 @@ def _as_argument(
     """A value on the other side of a traced function's boundary."""
     if isinstance(value, Seq) and value.kind in ("list", "tuple") and depth:
         values = [_as_argument(t, v, site, keeps_shape, depth - 1) for v in value.items.values]
-        return Seq(value.kind, values, t.tick(), value.items.exact)
+        return value.like(values, t.tick())
     if isinstance(value, Map) and depth:
         mapping = Map(t.tick())
         for key, entry in value.slots.items():
@@ -139,7 +139,8 @@ def _required_count(callee: Value) -> int:
 
 
 def map_dataset(t: Tracer, args: Arguments) -> None:
-    callee = args.first()
+    functions = (v for v in args.values() if isinstance(v, Function | Partial | Decorated))
+    callee = next(functions, args.first())
 
     def run() -> Value:
         given: list[Value] = [
@@ -170,7 +171,11 @@ def _run_hook(t: Tracer, hook: Value | None, site: Site, count: int) -> None:
 
 
 def _estimator(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
-    _run_hook(t, args.get("model_fn"), args.site, 1)
+    hook = args.get("model_fn")
+    takes_labels = isinstance(hook, Function) and nodes.parameter_names(hook.node)[1:2] == [
+        "labels"
+    ]
+    _run_hook(t, hook, args.site, 1 + takes_labels)
     return Handle("estimator", args.site, t.ctx, t.tick())
 
 
@@ -184,7 +189,7 @@ def call_method(t: Tracer, handle: Handle, name: str, args: Arguments) -> Value 
         if name in ("train", "evaluate", "predict"):
             _run_hook(t, args.keywords.get("input_fn", args.first()), args.site, 0)
         return None
-    if name in _MAPPING_METHODS:
+    if name in _MAPPING_METHODS or name == "reduce":
         map_dataset(t, args)
     if name in _MAPPING_METHODS or name in _DATASET_METHODS:
         return Handle("dataset", args.site, t.ctx, t.tick())

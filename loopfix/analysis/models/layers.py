@@ -17,6 +17,7 @@ from loopfix.analysis.values import (
     UNKNOWN,
     Class,
     Const,
+    Function,
     Handle,
     Instance,
     Symbol,
@@ -31,7 +32,11 @@ if TYPE_CHECKING:
 
 _KERAS_BASES = ("keras.Layer", "keras.Model", "keras.Sequential", "keras.layers.")
 _TF1_BASES = ("tf.nn.rnn_cell.", "tf.layers.")
-_DRIVERS = frozenset(["fit", "predict", "evaluate", "train_on_batch", "predict_on_batch"])
+_LAYER_FUNCTIONS = ("tf.layers.", "tf.contrib.layers.", "tf.contrib.slim.")
+_DRIVERS = frozenset(
+    ["compile", "fit", "predict", "evaluate", "train_on_batch", "predict_on_batch"]
+)
+_COMPILED_LOSS = ("compiled", "loss")
 _TRAINING = frozenset(["minimize", "apply_gradients", "apply", "compute_gradients"])
 _STATEFUL = frozenset([STATEFUL])
 
@@ -47,30 +52,32 @@ def is_layer(cls: Class) -> bool:
 def construct(t: Tracer, symbol: Symbol, args: Arguments) -> Value | None:
     """Make one of the library's own objects, or apply one of TF1's layer functions."""
     name = symbol.name
-    last = name.rpartition(".")[2]
-    if ".initializers." in name or (name.endswith("_initializer") and name not in api.EFFECT_OPS):
-        kind = "initializer"
-    elif name.startswith("tf.train.") and last.endswith("Optimizer"):
-        kind = "optimizer"
-    elif (
-        name.startswith(("keras.layers.", *_TF1_BASES))
-        and last[0].isupper()
-        and "Tuple" not in last
-    ):
-        kind = "layer"
-    elif name in api.WRAPPERS or name == "keras.Model":
-        kind = "layer"
-    elif name.startswith(("tf.layers.", "tf.contrib.layers.", "tf.contrib.slim.")) and tensors_in(
-        args.first()
-    ):
+    if name.startswith(_LAYER_FUNCTIONS) and name.islower() and tensors_in(args.first()):
         return _apply(t, args)
-    else:
+    kind = _kind_of(name)
+    if not kind:
         return None
     handle = Handle(kind, args.site, t.ctx, t.tick())
     handle.name, handle.parts = name, tuple(args.values())
     if name in api.WRAPPERS:
-        variables.adopt(t, handle, args.first_event)
+        variables.adopt(t, handle, args.started)
+    elif name == "keras.Model" and (
+        inputs := tensors_in(args.keywords.get("inputs", args.first()))
+    ):
+        variables.adopt(t, handle, min(tensor.born for tensor in inputs))
     return handle
+
+
+def _kind_of(name: str) -> str:
+    last = name.rpartition(".")[2]
+    if ".initializers." in name or (name.endswith("_initializer") and name not in api.EFFECT_OPS):
+        return "initializer"
+    if name.startswith("tf.train.") and last.endswith("Optimizer"):
+        return "optimizer"
+    is_class = (
+        name.startswith(("keras.layers.", "keras.losses.", *_TF1_BASES)) and last[0].isupper()
+    )
+    return "layer" if is_class or name in api.WRAPPERS or name == "keras.Model" else ""
 
 
 def _apply(t: Tracer, args: Arguments, *more: Value) -> Value:
@@ -91,10 +98,10 @@ def build(t: Tracer, layer: Instance, args: Arguments) -> None:
     if truth(present(layer.slots.get("built", NONE))) is not False:
         return
     if method := modules.class_member(t, layer.cls.lineage(), "build"):
-        first_event = len(t.trace.events)
+        started = t.now
         with t.within(t.ctx._replace(lifted=t.ctx.lifted or t.mode != "graph")):
             calls.call_back(t, method, Arguments(args.site, [layer], more_positional=True), None)
-        variables.adopt(t, layer, first_event)
+        variables.adopt(t, layer, started)
     t.heap.write(layer, "built", Const(True))
 
 
@@ -138,12 +145,24 @@ def _drive(t: Tracer, model: Instance | Handle, name: str, args: Arguments) -> V
 
     def run() -> Value:
         given = Arguments(args.site, [tensors.fed(t, "batch", args.site)])
-        if isinstance(model, Instance) and name in ("fit", "train_on_batch"):
-            if modules.class_member(t, model.cls.lineage(), "train_step"):
-                return call_instance(t, model, given, "train_step")
-        return calls.call_back(t, model, given, None)
+        trains = name in ("fit", "train_on_batch")
+        if (
+            trains
+            and isinstance(model, Instance)
+            and modules.class_member(t, model.cls.lineage(), "train_step")
+        ):
+            return call_instance(t, model, given, "train_step")
+        output = calls.call_back(t, model, given, None)
+        loss = model.slots.get(_COMPILED_LOSS)
+        if isinstance(loss, Function) and "predict" not in name:
+            pair: list[Value] = [tensors.fed(t, "batch", args.site) for _ in range(2)]
+            return calls.call_back(t, loss, Arguments(args.site, pair), None)
+        return output
 
-    if not t.dialect.keras_runs_eagerly and not t.dialect.functions_run_eagerly:
+    if name == "compile":
+        args.names = ("optimizer", "loss")
+        t.heap.write(model, _COMPILED_LOSS, args.get("loss") or NONE)
+    elif not t.dialect.keras_runs_eagerly and not t.dialect.functions_run_eagerly:
         functions.trace(t, "keras", args.site, run)
     return Unknown(frozenset(t.ctx.loops))
 
@@ -165,7 +184,9 @@ def call_inherited(
         t.heap.write(receiver, "built", Const(True))
         return NONE
     if name in ("add_loss", "add_update"):
-        return collections.add_to_layer(t, receiver, name, args)
+        return collections.add_to_layer(
+            t, receiver, "losses" if "loss" in name else "updates", args.first(), args
+        )
     return _drive(t, receiver, name, args) if name in _DRIVERS else None
 
 
@@ -188,14 +209,24 @@ def call_handle(t: Tracer, handle: Handle, name: str, args: Arguments) -> Value 
         "update_state",
         "result",
     ):
-        if handle.name.endswith("BatchNormalization") and handle.name.startswith("tf.layers"):
-            collections.batch_norm(t, args, args.keywords.get("training"))
+        if handle.name.endswith("BatchNormalization"):
+            layer = handle if handle.name.startswith("keras") else None
+            collections.batch_norm(t, args, args.keywords.get("training"), layer)
         return _apply(t, args, NONE, *_call_parts(t, handle, args))
     return Unknown(calls.result_marks(args.values()))
 
 
 def _call_parts(t: Tracer, wrapper: Handle, args: Arguments) -> list[Value]:
     """Call the project's own layers and cells that a wrapper holds."""
+    if wrapper.name == "keras.layers.Lambda" and wrapper.parts:
+        return [
+            calls.call_back(
+                t,
+                wrapper.parts[0],
+                Arguments(args.site, args.positional[:1], more_keywords=True),
+                None,
+            )
+        ]
     if wrapper.name not in api.WRAPPERS:
         return []
     results = []

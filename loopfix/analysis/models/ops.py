@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from loopfix.analysis import api, calls, tensors
+import re
+
+from loopfix.analysis import api, calls, state, tensors
 from loopfix.analysis.arguments import Arguments
 from loopfix.analysis.context import FrameMark
 from loopfix.analysis.events import CarriedAssignment, Dead, Merged
@@ -33,12 +35,27 @@ from loopfix.analysis.values import (
     is_tensor,
     leaves,
     marks_of,
+    tensors_in,
 )
 
 # On the outputs of a `switch` whose predicate is not known.
 SWITCHED = Mark()
 _NOT_DATA = ("name", "seed", "dtype")
-_OP_FAMILIES = ("tf.math.", "tf.nn.", "tf.linalg.", "tf.image.", "tf.signal.", "tf.strings.")
+_OP_FAMILIES = (
+    "tf.math.",
+    "tf.nn.",
+    "tf.linalg.",
+    "tf.image.",
+    "tf.signal.",
+    "tf.strings.",
+    "tf.random.stateless_",
+    "keras.losses.",
+    "keras.activations.",
+)
+# Calls that only look at a tensor, or keep it for later.
+_INSPECTS = re.compile(
+    r"\.(?:nest|logging|python|contrib|debugging|backend|utils|compat)\.|\.(?:is|get|add_to)_"
+)
 
 
 def operands_of(args: Arguments) -> list[Value]:
@@ -69,11 +86,17 @@ def call(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
         return _merge(t, args.for_api("tf.merge"))
     if name == "tf.TensorShape" and isinstance(args.first(), Seq):
         return args.first()
-    if name.startswith(_OP_FAMILIES) and last.islower() and args.values():
+    if (
+        name.startswith(_OP_FAMILIES)
+        and last.islower()
+        and tensors_in(Seq("list", args.values(), 0))
+    ):
         marks = frozenset([UNSEEN, OPAQUE])  # it may be random, and may give several tensors
         return tensors.make(
             t, last, args.site, operands_of(args), kind="nest", args=args, marks=marks
         )
+    if last.islower() and not _INSPECTS.search(name):
+        tensors.use(t, args.values(), args.site)
     return Unknown(calls.result_marks(args.values()) | {OPAQUE})
 
 
@@ -201,6 +224,8 @@ def _assign(t: Tracer, target: Value, op: str, args: Arguments) -> Value:
         if written:
             t.emit(CarriedAssignment(args.site, t.ctx, t.mode, args.site.at(written.value)))
     operands = [target, *operands_of(args)]
+    if t.mode == "function":  # where a write runs although nothing depends on it
+        state.note_effect(t, marks_of(*operands))
     _, dtype, shape = tensors.describe(target)
     marks = frozenset([STATEFUL])
     return tensors.make(
@@ -256,6 +281,7 @@ def call_initializer(t: Tracer, initializer: Handle, args: Arguments) -> Value:
 
 def _switch(t: Tracer, args: Arguments) -> Value:
     predicate = args.get("pred")
+    can_be_fed = isinstance(predicate, Tensor)
     if isinstance(predicate, Tensor) and predicate.op == "constant" and predicate.args:
         predicate = predicate.args.get("value")
     taken = const_of(predicate)
@@ -263,7 +289,11 @@ def _switch(t: Tracer, args: Arguments) -> Value:
     for side in (False, True):
         marks: Marks = frozenset([SWITCHED])
         if isinstance(taken, bool):
-            marks = NO_MARKS if side == taken else frozenset([Dead(args.site, str(side).lower())])
+            marks = (
+                NO_MARKS
+                if side == taken
+                else frozenset([Dead(args.site, str(side).lower(), can_be_fed)])
+            )
         outputs.append(tensors.make(t, "switch", args.site, args.values(), marks=marks))
     return Seq("tuple", outputs, t.tick())
 
@@ -281,5 +311,11 @@ def _merge(t: Tracer, args: Arguments) -> Value:
     merged = tensors.make(t, "merge", args.site, args.values())
     merged.marks = frozenset(mark for mark in merged.marks if not isinstance(mark, Dead))
     if inputs and len(dead) == len(inputs):
-        merged.marks |= {Dead(args.site, "merge")}
+        merged.marks |= {
+            Dead(
+                args.site,
+                "merge",
+                can_be_fed=any(m.can_be_fed for m in marks_of(*dead) if isinstance(m, Dead)),
+            )
+        }
     return Seq("tuple", [merged, tensors.part_of(merged)], t.tick())

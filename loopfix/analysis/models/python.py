@@ -83,12 +83,26 @@ def call_library(t: Tracer, symbol: Symbol, args: Arguments) -> Value | None:
         marks = marks_of(*args.values())
         if last.startswith(("load", "save", "from", "genfrom")):
             marks |= {OPAQUE}
+        tensors.use(t, args.values(), args.site)
         if any(isinstance(value, Tensor) for value in args.values()):
             return Unknown(calls.result_marks(args.values()))
-        return Plain("array" if last in _NUMPY_ARRAYS else "data", marks)
+        result = Plain("array" if last in _NUMPY_ARRAYS else "data", marks)
+        if last in ("zeros", "ones"):
+            result.shape = tensors.shape_given(args.first())
+        elif last in ("array", "asarray"):
+            result.shape = tensors.describe(args.first())[2]
+        return result
     if module == "math" or (module == "builtins" and last in _PURE_BUILTINS):
         if last == "sum" and isinstance(args.first(), Seq) and tensors_in(args.first()):
             return tensors.make(t, "sum", args.site, args.values(), kind="nest")
+        symbolic = [i for i, value in enumerate(args.positional) if operators.is_symbolic(value)]
+        if (
+            last in ("min", "max")
+            and symbolic
+            and symbolic[0] in args.written
+            and t.ctx.converted is False
+        ):
+            operators.python_use(t, "test", args.site, args.site.node)
         if last == "abs" and is_tensor(args.first()):
             return tensors.elementwise(t, last, args.site, args.values())
         return _data(args, "number" if module == "math" else "data")
@@ -109,6 +123,7 @@ def call_data_method(t: Tracer, receiver: Const | Plain, name: str, args: Argume
 def _needs_number(t: Tracer, args: Arguments) -> Value | None:
     """Under AutoGraph a built-in becomes an op on a tensor; elsewhere it fails."""
     index = next((i for i, v in enumerate(args.positional) if is_tensor(v)), None)
+    tensors.use(t, args.values(), args.site)
     if index is None or not t.builds_graph:
         return None
     if t.ctx.converted is not False:
@@ -288,6 +303,15 @@ def _map(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
     return Seq("list", [present(result)], t.tick(), exact=False)
 
 
+def _reduce(t: Tracer, symbol: Symbol, args: Arguments) -> Value | None:
+    if len(args.positional) < 2:
+        return None
+    item = containers.element_of(t, args.positional[1])
+    pair = [args.positional[2] if len(args.positional) > 2 else item, item]
+    with t.within(t.ctx.under("test", args.site)):
+        return Unknown(marks_of(calls.call_back(t, args.first(), Arguments(args.site, pair), None)))
+
+
 def _partial(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
     if not args.positional or args.more_positional or args.more_keywords:
         return Decorated("unplaced", args.first(), args.site)
@@ -333,6 +357,7 @@ MODELS: dict[str, Model] = {
     "builtins.print": _print,
     "itertools.count": lambda t, _, args: Seq("range", [Plain("number")], t.tick(), exact=False),
     "functools.partial": _partial,
+    "functools.reduce": _reduce,
     "functools.wraps": lambda t, _, args: Decorated("identity", NONE, args.site),
     "contextlib.contextmanager": _decorator,
     "tf.python.util.tf_contextlib.contextmanager": _decorator,

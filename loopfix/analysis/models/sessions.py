@@ -11,7 +11,7 @@ from loopfix.analysis import api, calls, managers, tensors
 from loopfix.analysis.arguments import Arguments
 from loopfix.analysis.context import Context
 from loopfix.analysis.events import Evaluation
-from loopfix.analysis.models import functions, ops, scopes
+from loopfix.analysis.models import collections, functions, ops, scopes
 from loopfix.analysis.tracer import Tracer
 from loopfix.analysis.values import (
     ABSENT,
@@ -30,6 +30,7 @@ from loopfix.analysis.values import (
     Unknown,
     Value,
     exact_items,
+    is_none,
     leaves,
     tensors_in,
 )
@@ -44,7 +45,8 @@ _DATASET_NAME = re.compile(r"(?:^|[._])(?:dataset|ds)$", re.IGNORECASE)
 
 def evaluate(t: Tracer, how: str, fetches: Value, args: Arguments) -> Value:
     tensors.use(t, [fetches], args.site, fetched=True)
-    t.emit(Evaluation(args.site, t.ctx, t.mode, how, fetches))
+    has_feeds = "feed_dict" in args.keywords or len(args.positional) > (how == "Session.run")
+    t.emit(Evaluation(args.site, t.ctx, t.mode, how, fetches, has_feeds))
     for activation in t.ctx.activation.chain():
         activation.has_effects = True
     for tensor in tensors_in(fetches):
@@ -93,6 +95,11 @@ def _session(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
         _new_round(t)
     if t.ctx.traced:
         t.ctx.traced.has_session = True
+    saves_summaries = any(
+        not is_none(args.keywords.get(k)) for k in ("checkpoint_dir", "summary_dir")
+    )
+    if saves_summaries and not any(name.startswith("save_summaries") for name in args.keywords):
+        collections.merge_all(t, symbol, Arguments(args.site))
     if symbol.name in api.FINALIZING_SESSIONS:
         t.heap.write(t.graph_state, "finalized", session)
     return session

@@ -38,10 +38,12 @@ def note(t: Tracer, event: VariableMade) -> None:
         t.emit(event)
 
 
-def adopt(t: Tracer, owner: Instance | Handle, first_event: int) -> None:
-    """The variables made since an event are this object's."""
-    for event in t.trace.events[first_event:]:
+def adopt(t: Tracer, owner: Instance | Handle, since: int) -> None:
+    """The variables made since a moment are this object's."""
+    for event in reversed(t.trace.events):
         if isinstance(event, VariableMade):
+            if event.args.started < since:
+                break
             event.owner = owner
 
 
@@ -67,9 +69,8 @@ def _make_variable(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
             initial = calls.call_back(t, initial, Arguments(args.site, more_positional=takes_shape))
     elif maker.builds_tensor:
         initial = tensors.make(t, symbol.name.rpartition(".")[2], args.site, args.values())
-    elif maker.kind == "backend" and not maker.value_parameter:
-        if not _is_static(args):  # with a dynamic shape, it gives a plain tensor
-            return tensors.make(t, "zeros", args.site, args.values())
+    elif maker.kind == "backend" and not maker.value_parameter and not _is_static(args):
+        return tensors.make(t, "zeros", args.site, args.values())  # as a dynamic shape gives
     tensors.use(t, [initial or NONE], args.site)
     variable = new_variable(t, args, initial)
     event = VariableMade(args.site, t.ctx, t.mode, maker, symbol, args, variable, initial, deferred)

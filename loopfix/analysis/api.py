@@ -31,7 +31,8 @@ PARAMETERS = {
         "keras.backend.map_fn": "fn elems",
         "keras.backend.foldl": "fn elems initializer",
         "keras.backend.foldr": "fn elems initializer",
-        "keras.backend.rnn": "step_function inputs initial_states go_backwards mask constants unroll",
+        "keras.backend.rnn": "step_function inputs initial_states go_backwards mask"
+        " constants unroll",
         "keras.backend.variable": "value dtype name",
         "tf.Variable": "initial_value trainable",
         "tf.get_variable": "name shape dtype initializer",
@@ -48,6 +49,7 @@ PARAMETERS = {
         "tf.cast": "x dtype",
         "tf.reshape": "tensor shape",
         "tf.concat": "values axis",
+        "keras.backend.concatenate": "tensors axis",
         "tf.expand_dims": "input axis",
         "tf.placeholder": "dtype shape",
         "tf.TensorArray": "dtype size",
@@ -89,7 +91,9 @@ PYTHON_OPS = _under("tf.", "py_func py_function numpy_function")
 class Maker(NamedTuple):
     """A call that makes variables."""
 
-    kind: str  # "variable", "get_variable", "backend", "layer", "metric" or "optimizer"
+    # "variable", "get_variable", "backend", "layer", "optimizer", or "metric" for whatever
+    # changes its own state when it is used.
+    kind: str
     value_parameter: str = ""
     builds_tensor: bool = False  # it makes its own initial tensor, in the current frame
 
@@ -129,6 +133,12 @@ MAKERS = {
     **dict.fromkeys(
         _under("tf.", "get_variable get_local_variable"), Maker("get_variable", "initializer")
     ),
+    **dict.fromkeys(
+        _under("tf.contrib.slim.", "variable model_variable"), Maker("get_variable", "initializer")
+    ),
+    **dict.fromkeys(
+        _under("tf.random.Generator.", "from_seed from_non_deterministic_state"), Maker("metric")
+    ),
     "keras.backend.variable": Maker("backend", "value"),
     **dict.fromkeys(_under("keras.backend.", "zeros ones"), Maker("backend")),
     **dict.fromkeys(
@@ -146,11 +156,14 @@ WRAPPERS = (
     | _under("tf.nn.rnn_cell.", "OutputProjectionWrapper InputProjectionWrapper HighwayWrapper")
     | _under("tf.nn.rnn_cell.", "EmbeddingWrapper AttentionCellWrapper")
     | _under("tf.seq2seq.", "AttentionWrapper BasicDecoder BeamSearchDecoder")
+    | _under("tf.seq2seq.", "GreedyEmbeddingHelper SampleEmbeddingHelper")
     | {"keras.Sequential"}
 )
-SESSIONS = _under("tf.", "Session InteractiveSession") | {"keras.backend.get_session"}
+SESSIONS = _under("tf.", "Session InteractiveSession get_default_session") | {
+    "keras.backend.get_session"
+}
 FINALIZING_SESSIONS = _under(
-    "tf.train.", "MonitoredTrainingSession MonitoredSession SingularMonitoredSession"
+    "tf.train.", "MonitoredTrainingSession MonitoredSession SingularMonitoredSession Supervisor"
 )
 GRAPH_RESETS = frozenset(["tf.reset_default_graph", "keras.backend.clear_session"])
 ASSIGNMENTS = frozenset(

@@ -65,6 +65,8 @@ def get(t: Tracer, base: Value, name: str, site: Site) -> Value:
         return state.note_read(t, holder, name, present(holder.slots[name]), site)
     if isinstance(base, Seq) and name in base.fields and len(base.fields) == len(base.items.values):
         return base.items.values[base.fields.index(name)]
+    if isinstance(base, Decorated) and name == "python_function":
+        return base.callee
     if isinstance(base, VariableScope) and name == "reuse":
         return base.state.slots["reuse"]
     return _of_data(base, name)

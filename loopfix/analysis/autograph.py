@@ -63,7 +63,9 @@ def _run(
                 t.heap.write(holder, key, given[holder, key])
         begin(frame)
         statements.run(t, node.body)
-        for position, ((holder, key), value) in enumerate(given.items()):
+        for position, ((holder, key), value) in enumerate(
+            () if frame.relaxes_shapes else given.items()
+        ):
             name = nodes.dotted(threaded[holder, key])
             frames.check_growth(t, frame, position, value, holder.slots.get(key, ABSENT), name)
         return Seq("tuple", [holder.slots.get(key, ABSENT) for holder, key in given], t.tick())

@@ -121,7 +121,9 @@ def _needs_python_index(base: Value, parts: list[Value]) -> bool:
     is_array = isinstance(base, Plain) and base.kind == "array"
     bounds = [each for part in parts for each in exact_items(part) or [part]]
     is_dict = isinstance(base, Map) and bool(base.slots) and UNKNOWN not in base.slots
-    return (is_list or is_array or is_dict) and any(map(operators.is_symbolic, bounds))
+    return (is_list or is_array or is_dict) and any(
+        type(bound) is Tensor and bound.symbolic for bound in bounds
+    )
 
 
 def _get_item(t: Tracer, base: Value, index: Value, parts: list[Value], site: Site) -> Value:

@@ -74,11 +74,11 @@ class FrameMark(Mark):
 class StateMark(Mark):
     """Python state read, or a draw made, while a frame was traced."""
 
-    def __init__(self, frame: Frame, site: Site, ctx: Context) -> None:
+    def __init__(self, site: Site, ctx: Context, mode: Mode) -> None:
         super().__init__()
-        self.frame = frame
         self.site = site
         self.ctx = ctx
+        self.mode = mode
         self.blurred = None
 
 
@@ -134,6 +134,7 @@ class Traced:
     born: int
     certain: bool = True  # false for a Keras method that may only ever be called eagerly
     has_session: bool = False
+    draws: list[StateMark] = field(default_factory=list)
 
 
 class PythonLoop(Mark):
@@ -189,4 +190,9 @@ class Context(NamedTuple):
 
     def route(self, site: Site) -> tuple[object, ...]:
         """What tells this visit of a site from a visit by another way."""
-        return (site.node, *(call.site.node for call in self.activation.chain() if call.site))
+        # A second trace that is less sure of its tests than the first proves nothing.
+        return (
+            site.node,
+            len(self.conditions),
+            *(call.site.node for call in self.activation.chain() if call.site),
+        )

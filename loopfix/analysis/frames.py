@@ -127,11 +127,17 @@ def check_growth(
     t: Tracer, frame: Frame, position: int, given: Value, back: Value, name: str = ""
 ) -> None:
     """Note a loop variable that comes back concatenated along an axis of fixed length."""
-    if frame.relaxes_shapes or not isinstance(given, Tensor) or not isinstance(back, Tensor):
+    if isinstance(given, Map) and isinstance(back, Map):
+        for key in [key for key in given.slots if key in back.slots]:
+            check_growth(t, frame, position, given.slots[key], back.slots[key])
+    for pair in zip(exact_items(given) or (), exact_items(back) or (), strict=False):
+        check_growth(t, frame, position, *pair)
+    if not isinstance(given, Tensor) or not isinstance(back, Tensor):
         return
-    if back.op != "concat" or not back.args or not given.shape:
+    if back.op not in ("concat", "concatenate") or not back.args or not given.shape:
         return
-    parts, axis = exact_items(back.args.get("values")), const_of(back.args.get("axis"))
+    parts = exact_items(back.args.get("values") or back.args.get("tensors"))
+    axis = const_of(back.args.get("axis") or Const(-1))
     if not parts or len(parts) < 2 or given not in parts or type(axis) is not int:
         return
     if -len(given.shape) <= axis < len(given.shape) and given.shape[axis] is not None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import libcst as cst
@@ -50,6 +50,8 @@ def run_for(t: Tracer, node: cst.For) -> Flow:
 
 def run_while(t: Tracer, node: cst.While) -> Flow:
     def one_pass(_: Value) -> Flow:
+        if t.mode == "graph":  # where the test may run a session, and build ops to run
+            expressions.evaluate(t, node.test)
         return statements.run(t, node.body)
 
     test = operators.decide(t, node.test)
@@ -86,9 +88,9 @@ def _iterate(t: Tracer, node: cst.CSTNode, iterable: Value, one_pass: Pass) -> F
     element = _of_loop(t, _any_of(t, items.values), loop)
     _widen_targets(t, node, loop)
     with t.heap.watch() as changes, t.within(inside):
-        one_pass(element)
+        repeats = one_pass(element) in (Flow.NEXT, Flow.CONTINUE) and loop.count != 1
     _widen(t, changes, loop)
-    if loop.runs and loop.builds_ops and loop.count != 1:
+    if loop.runs and loop.builds_ops and repeats:
         # What is built only on the first pass, behind a guard, does not grow the graph.
         loop.first_pass = False
         with t.and_undo(), t.within(inside._replace(replay=True)):
@@ -167,13 +169,15 @@ def _mark_changes(t: Tracer, changes: Changes, loop: PythonLoop) -> None:
 
 def comprehension(t: Tracer, node: Any) -> Value:
     produced: list[Value] = []
+    keys: list[Hashable] = []
     exact = not isinstance(node, cst.SetComp)
 
     def produce(clause: cst.CompFor | None, certain: bool) -> None:
         nonlocal exact
         if clause is None:
             if isinstance(node, cst.DictComp):
-                expressions.evaluate(t, node.key)
+                key = containers.key_of(expressions.evaluate(t, node.key))
+                keys.append(key if certain else UNKNOWN)
             value = expressions.evaluate(
                 t, node.value if isinstance(node, cst.DictComp) else node.elt
             )
@@ -210,7 +214,9 @@ def comprehension(t: Tracer, node: Any) -> Value:
     produce(node.for_in, True)
     if isinstance(node, cst.DictComp):
         mapping = Map(t.tick())
-        mapping.slots[UNKNOWN] = present(join(produced))
+        mapping.slots = (
+            dict(zip(keys, produced, strict=True)) if exact else {UNKNOWN: present(join(produced))}
+        )
         return mapping
     kind = "iterator" if isinstance(node, cst.GeneratorExp) else "list"
     return Seq(kind, produced, t.tick(), exact)

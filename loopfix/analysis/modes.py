@@ -101,13 +101,13 @@ def _tf1_name(code: str) -> str:
     imports = [each for each in outline_of(code).imports if each.module.startswith("tensorflow")]
     aliases = {"tf", "tf1", "v1", *(each.bound_name for each in imports if _is_top_level(each))}
     for sign in _TF1_NAME.finditer(code):
-        prefix = _LAST_WORD.search(code[max(sign.start() - 24, 0) : sign.start()])
+        root = _LAST_WORD.findall(code[max(sign.start() - 24, 0) : sign.start()])[0]
         # TF2 code borrows TF1's ops by their long names, but not its sessions or scopes.
-        is_borrowed = (
-            ".compat." in sign[0] or prefix and prefix[0] != "tf" and "v2" in code
-        ) and not _STRUCTURAL.search(sign[0])
-        if prefix and prefix[0] in aliases and not is_borrowed:
-            return prefix[0] + sign[0]
+        is_borrowed = not _STRUCTURAL.search(sign[0]) and (
+            ".compat." in sign[0] or (root != "tf" and "v2" in code)
+        )
+        if root in aliases and not is_borrowed:
+            return root + sign[0]
     for imported in imports:
         if imported.member in _TF1_IMPORTS or ".contrib" in imported.module:
             return imported.member or imported.module

@@ -77,7 +77,18 @@ def _truth(value: Value) -> bool | None:
         return bool(value.items.values) if value.items.exact else None
     if isinstance(value, Map):
         return None if value.slots else False
-    return True if isinstance(value, Function | Partial | Decorated | Class | Module) else None
+    if isinstance(value, Instance):
+        classes = value.cls.lineage()
+        defines = any(
+            isinstance(c, Class) and c.slots.keys() & {"__len__", "__bool__"} for c in classes
+        )
+        return None if defines or not all(map(_is_never_empty, value.cls.foreign_bases())) else True
+    is_object = isinstance(value, Function | Partial | Decorated | Class | Module | Handle)
+    return True if is_object else None
+
+
+def _is_never_empty(base: str) -> bool:
+    return base.startswith(("tf.", "keras."))
 
 
 def is_symbolic(value: Value) -> bool:

@@ -31,7 +31,9 @@ class Plan:
             elif item.kind == "class":
                 self._definitions += [(item, m) for m in outline.members(item) if m.kind != "other"]
         self._runners = {
-            item.name for _, item in self._definitions if triggers.runs_session(outline.text(item))
+            item.name
+            for _, item in self._definitions
+            if self.triggers.runs_session(outline.text(item))
         }
         # The names whose use may lead to a frame or a trace.
         self.names = self._assigned_starters() | imported_loops
@@ -91,7 +93,7 @@ class Plan:
         for item in self._statements:
             text = self.outline.text(item)
             if not text.startswith(("import ", "from ")) and (
-                triggers.runs_session(text)
+                self.triggers.runs_session(text)
                 or triggers.drives_keras(text)
                 or self.triggers.fire(text)
                 or self._mentions(item, self.names | self._runners)

@@ -35,6 +35,7 @@ from loopfix.source.chunk import Site
 from loopfix.source.outline import Item, Outline, outline_of
 from loopfix.source.workspace import Workspace
 
+_RUN_WORDS = frozenset(["run", "eval"])
 _KERAS_METHODS = ("call", "train_step", "test_step", "predict_step")
 
 
@@ -140,7 +141,7 @@ def _read_leaks(t: Tracer, instance: Value, site: Site, outline: Outline, owner:
     }
     for member in outline.members(owner) if leaked else []:
         reads = member.kind == "def" and not leaked.isdisjoint(outline.words(member))
-        if reads and not _was_entered(t, member) and triggers.runs_session(outline.text(member)):
+        if reads and not _was_entered(t, member) and _RUN_WORDS & outline.words(member):
             with t.and_undo():
                 calls.call(
                     t, attributes.get(t, instance, member.name, site), unseen_arguments(site)

@@ -100,17 +100,18 @@ def note_read(t: Tracer, holder: Holder, key: Hashable, value: Value, site: Site
     if not (is_number or type(value) is Tensor or isinstance(value, Plain | Unknown)):
         return value
     first = holder.slots.get(key, value)
-    mark = frame.reads.setdefault((holder, key), (StateMark(frame, site, t.ctx), first))[0]
+    mark = frame.reads.setdefault((holder, key), (StateMark(site, t.ctx, t.mode), first))[0]
     return marked(value, frozenset([mark]))
 
 
 def draw(t: Tracer, site: Site) -> Marks:
     """The mark for a value that Python picks anew on each call."""
-    frame = next((frame for frame in t.ctx.frames() if frame.is_loop), None)
-    if not frame:
+    traced = t.ctx.traced if t.ctx.traced and t.ctx.traced.kind == "dataset" else None
+    repeated = next((frame for frame in t.ctx.frames() if frame.is_loop), traced)
+    if not repeated:
         return frozenset()
-    frame.draws.append(StateMark(frame, site, t.ctx))
-    return frozenset(frame.draws[-1:])
+    repeated.draws.append(StateMark(site, t.ctx, t.mode))
+    return frozenset(repeated.draws[-1:])
 
 
 def note_effect(t: Tracer, marks: Marks) -> None:

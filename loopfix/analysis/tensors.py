@@ -13,6 +13,7 @@ from loopfix.analysis.events import Escape, OpBuilt
 from loopfix.analysis.tracer import Tracer
 from loopfix.analysis.values import (
     NO_MARKS,
+    OPAQUE,
     STATEFUL,
     STATIC,
     UNSEEN,
@@ -81,6 +82,13 @@ def make(
         args,
         dtype,
         shape,
+    )
+    tensor.takes_array = any(
+        isinstance(leaf, Plain)
+        and leaf.kind in ("array", "data")
+        or (isinstance(leaf, Unknown) and OPAQUE in leaf.marks)
+        for operand in (operands if t.ctx.loops else ())
+        for leaf in leaves(operand)
     )
     if frame and args and not t.ctx.replay:
         t.trace.frame_tensors.append(tensor)
@@ -208,7 +216,7 @@ def sliced(t: Tracer, base: Tensor, parts: list[Value], site: Site) -> Value:
     if base.shape and len(parts) <= len(base.shape):
         shape = _sliced_shape(base.shape, parts)
     tensor = make(t, "slice", site, [base, *parts], dtype=base.dtype, shape=shape)
-    tensor.origin = base if base.op == "variable" else None
+    tensor.origin = base
     return tensor
 
 

@@ -44,6 +44,7 @@ class Triggers:
         self.aliases = {name for name, path in libraries.items() if canonical(path) in _STARTERS}
         if "*" in libraries:
             self.aliases |= _STARTER_WORDS
+        self.has_session = "sess" in text or "Sess" in text
         self.has_data = "ataset" in text or ".data." in text
 
     def starts(self, text: str, wanted: frozenset[str] = _STARTERS) -> bool:
@@ -80,8 +81,11 @@ class Triggers:
         """Whether code may open a frame, trace a function, or run a session in a loop."""
         if self.starts(text) or (self.has_data and _DATASET_CALLBACK.search(text)):
             return True
-        may_loop = runs_session(text) or ("tf." in text and has_keras_method(text))
+        may_loop = self.runs_session(text) or ("tf." in text and has_keras_method(text))
         return may_loop and has_python_loop(text)
+
+    def runs_session(self, text: str) -> bool:
+        return bool(_SESSION_RUN.search(text)) or (self.has_session and ".run(" in text)
 
 
 def has_python_loop(text: str) -> bool:
@@ -92,22 +96,22 @@ def has_keras_method(text: str) -> bool:
     return bool(_KERAS_METHOD.search(text))
 
 
-def runs_session(text: str) -> bool:
-    return bool(_SESSION_RUN.search(text)) or (
-        ".run(" in text and ("sess" in text or "Sess" in text)
-    )
-
-
 def drives_keras(text: str) -> bool:
     return bool(_KERAS_DRIVER.search(text))
+
+
+def _trains_own_code(text: str) -> bool:
+    """Whether Keras may trace a layer, loss or metric that the file defines."""
+    suspicious = ".compile(" in text and (".numpy()" in text or "ariable(" in text)
+    return drives_keras(text) and (has_keras_method(text) or suspicious)
 
 
 def needs_check(path: str, workspace: Workspace, options: Options) -> bool:
     resolver = Resolver(workspace, options.source_roots)
     text = resolver.rough_text(path)
-    if any(needle in text for needle in ("tensorflow", "tf.", "keras")):
-        if Triggers(text).fire(text) or (has_keras_method(text) and drives_keras(text)):
-            return True
+    uses_library = any(needle in text for needle in ("tensorflow", "tf.", "keras"))
+    if uses_library and (Triggers(text).fire(text) or _trains_own_code(text)):
+        return True
     return bool(imported_loop_names(path, resolver, text))
 
 
@@ -132,11 +136,8 @@ def _loop_names(text: str) -> frozenset[str]:
     triggers = Triggers(text)
 
     def holds_loop(code: str) -> bool:
-        return (
-            triggers.starts(code, api.LOOPS | {"tf.function"})
-            or ".run(" in code
-            and runs_session(code)
-        )
+        runs_session = triggers.has_session and ".run(" in code
+        return runs_session or triggers.starts(code, api.LOOPS | {"tf.function"})
 
     if not holds_loop(text):
         return frozenset()

@@ -118,9 +118,10 @@ class Tensor(Value):
     args: Arguments | None = None
     dtype: str | None = None
     shape: Shape | None = None
-    origin: Value | None = None  # of a loop variable: its initial value
+    origin: Value | None = None  # a loop variable's initial value, or what a slice is of
     store: Store | None = None  # how it first got into state that outlives its frame
     fetched: bool = False  # by a session
+    takes_array: bool = False  # in a Python loop: it copies data that may change in place
 
 
 @dataclass(eq=False)
@@ -147,7 +148,7 @@ class Items(Value):
 
 
 class Seq(Holder):
-    """A "list", "tuple", "set", "shape", "range" or "iterator"."""
+    """A "list", "tuple", "deque", "set", "shape", "range" or "iterator"."""
 
     def __init__(self, kind: str, values: Iterable[Value], born: int, exact: bool = True) -> None:
         super().__init__(born)

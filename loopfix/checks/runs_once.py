@@ -21,7 +21,7 @@ def check(checker: Checker) -> None:
                 advice=f"Carry `{name}` as a loop variable, or in the cell's state.",
             )  # fmt: skip
     for draw in checker.trace.draws:
-        if is_traced(Event(draw.site, draw.ctx, draw.frame.mode)):
+        if is_traced(Event(draw.site, draw.ctx, draw.mode)):
             call = head_of(draw.site).brief
             is_random = "rand" in call or "rng" in call
             checker.report(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from loopfix.analysis import api, attributes, calls, containers, frames, tensors
@@ -29,6 +30,7 @@ from loopfix.analysis.values import (
     is_none,
     is_tensor,
     options_of,
+    tensors_in,
 )
 from loopfix.source.chunk import Site
 
@@ -45,9 +47,8 @@ def _while_loop(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
         frame.relaxes_shapes = not is_none(args.get("shape_invariants"))
         items = containers.items_of(t, loop_vars if isinstance(loop_vars, Seq) else UNKNOWN)
         frame.carried = [frames.carry(t, frame, value) for value in items.values]
-        for value in frame.carried if frame.relaxes_shapes else []:
-            if isinstance(value, Tensor) and value.shape:
-                value.shape = None
+        if frame.relaxes_shapes:
+            _relax(frame.carried, exact_items(args.get("shape_invariants")) or ())
         result: Value = UNKNOWN
         for part in ("cond", "body"):
             callee = args.get(part) or UNKNOWN
@@ -62,6 +63,14 @@ def _while_loop(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
         # One loop variable comes back bare or in a list, depending on the version.
         return frames.leave(t, frame, UNKNOWN)
     return frames.leave(t, frame, loop_vars, same_shape=not frame.relaxes_shapes)
+
+
+def _relax(carried: list[Value], invariants: tuple[Value, ...]) -> None:
+    """In the body, a loop variable has the shape of its invariant."""
+    for value, invariant in zip_longest(carried, invariants[: len(carried)]):
+        for tensor in tensors_in(value):
+            is_given = tensor is value and isinstance(invariant, Seq)
+            tensor.shape = tensors.shape_given(invariant) if is_given else None
 
 
 def _loop_arguments(t: Tracer, frame: Frame, callee: Value, exact: bool) -> Arguments:
@@ -113,7 +122,7 @@ def _check_contract(t: Tracer, frame: Frame, args: Arguments, count: int, result
     if is_none(result):
         length = 0
     if is_flat and length is not None and length != count and len(frame.bodies) == 1:
-        return report("return", length, frame.bodies[0].returns[0][0])
+        return report("return", length or "nothing", frame.bodies[0].returns[0][0])
     backs = returned if returned is not None else [result] if count == 1 else []
     for position, (given, back) in enumerate(zip(frame.carried, backs, strict=False)):
         frames.check_growth(t, frame, position, given, back)

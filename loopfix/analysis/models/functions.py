@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from loopfix.analysis import calls, tensors
 from loopfix.analysis.arguments import Arguments
 from loopfix.analysis.context import Traced
-from loopfix.analysis.models import sessions
+from loopfix.analysis.models import collections, sessions
 from loopfix.analysis.tracer import Tracer
 from loopfix.analysis.values import (
     NONE,
@@ -31,6 +31,7 @@ from loopfix.analysis.values import (
     const_of,
     exact_items,
     is_none,
+    marks_of,
 )
 from loopfix.source import nodes
 from loopfix.source.chunk import Site
@@ -68,6 +69,8 @@ def trace(
             return result
 
     result = traced_run()
+    if not t.ctx.replay:
+        t.trace.draws += [draw for draw in traced.draws if draw in marks_of(result)]
     t.check_repeats(first_event, traced_run)
     return _as_argument(t, result, site)
 
@@ -157,12 +160,19 @@ def _dataset(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
     return Handle("dataset", args.site, t.ctx, t.tick())
 
 
-def _run_hook(t: Tracer, hook: Value | None, site: Site, count: int) -> None:
+def _run_hook(
+    t: Tracer, hook: Value | None, site: Site, *, is_model: bool = False, trains: bool = False
+) -> None:
     """Call a `model_fn` or an `input_fn`, in a graph of its own."""
+    takes_labels = isinstance(hook, Function) and "labels" in nodes.parameter_names(hook.node)[1:2]
 
     def run() -> Value:
+        count = 1 + takes_labels if is_model else 0
         given: list[Value] = [tensors.fed(t, "features", site) for _ in range(count)]
-        return calls.call_back(t, hook, Arguments(site, given, more_keywords=bool(count)))
+        result = calls.call_back(t, hook, Arguments(site, given, more_keywords=is_model))
+        if trains:  # training saves every summary
+            collections.merge_all(t, Symbol("tensorflow"), Arguments(site))
+        return result
 
     graph = Handle("graph", site, t.ctx, t.tick())
     with t.within(t.ctx._replace(graph=graph)), t.and_undo():
@@ -172,22 +182,23 @@ def _run_hook(t: Tracer, hook: Value | None, site: Site, count: int) -> None:
 
 def _estimator(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
     hook = args.get("model_fn")
-    takes_labels = isinstance(hook, Function) and nodes.parameter_names(hook.node)[1:2] == [
-        "labels"
-    ]
-    _run_hook(t, hook, args.site, 1 + takes_labels)
-    return Handle("estimator", args.site, t.ctx, t.tick())
+    _run_hook(t, hook, args.site, is_model=True)
+    estimator = Handle("estimator", args.site, t.ctx, t.tick())
+    estimator.parts = (hook,) if hook and "config" not in args.keywords else ()
+    return estimator
 
 
 def _input_spec(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
-    _run_hook(t, args.keywords.get("input_fn", args.first()), args.site, 0)
+    _run_hook(t, args.keywords.get("input_fn", args.first()), args.site)
     return UNKNOWN
 
 
 def call_method(t: Tracer, handle: Handle, name: str, args: Arguments) -> Value | None:
     if handle.kind == "estimator":
         if name in ("train", "evaluate", "predict"):
-            _run_hook(t, args.keywords.get("input_fn", args.first()), args.site, 0)
+            _run_hook(t, args.keywords.get("input_fn", args.first()), args.site)
+        if name == "train" and handle.parts:
+            _run_hook(t, handle.parts[0], args.site, is_model=True, trains=True)
         return None
     if name in _MAPPING_METHODS or name == "reduce":
         map_dataset(t, args)

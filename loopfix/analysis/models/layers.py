@@ -20,6 +20,7 @@ from loopfix.analysis.values import (
     Function,
     Handle,
     Instance,
+    Seq,
     Symbol,
     Unknown,
     Value,
@@ -36,7 +37,7 @@ _LAYER_FUNCTIONS = ("tf.layers.", "tf.contrib.layers.", "tf.contrib.slim.")
 _DRIVERS = frozenset(
     ["compile", "fit", "predict", "evaluate", "train_on_batch", "predict_on_batch"]
 )
-_COMPILED_LOSS = ("compiled", "loss")
+_COMPILED = ("compiled",)  # the slot of a model's losses and metrics
 _TRAINING = frozenset(["minimize", "apply_gradients", "apply", "compute_gradients"])
 _STATEFUL = frozenset([STATEFUL])
 
@@ -54,6 +55,8 @@ def construct(t: Tracer, symbol: Symbol, args: Arguments) -> Value | None:
     name = symbol.name
     if name.startswith(_LAYER_FUNCTIONS) and name.islower() and tensors_in(args.first()):
         return _apply(t, args)
+    if name.startswith("keras.applications.") and name.rpartition(".")[2][0].isupper():
+        return variables.make_owner(t, symbol, args, api.Maker("layer"))
     kind = _kind_of(name)
     if not kind:
         return None
@@ -153,15 +156,14 @@ def _drive(t: Tracer, model: Instance | Handle, name: str, args: Arguments) -> V
         ):
             return call_instance(t, model, given, "train_step")
         output = calls.call_back(t, model, given, None)
-        loss = model.slots.get(_COMPILED_LOSS)
-        if isinstance(loss, Function) and "predict" not in name:
-            pair: list[Value] = [tensors.fed(t, "batch", args.site) for _ in range(2)]
-            return calls.call_back(t, loss, Arguments(args.site, pair), None)
+        for score in leaves(model.slots.get(_COMPILED, NONE)):
+            if isinstance(score, Function) and "predict" not in name:
+                pair: list[Value] = [tensors.fed(t, "batch", args.site) for _ in range(2)]
+                calls.call_back(t, score, Arguments(args.site, pair), None)
         return output
 
     if name == "compile":
-        args.names = ("optimizer", "loss")
-        t.heap.write(model, _COMPILED_LOSS, args.get("loss") or NONE)
+        t.heap.write(model, _COMPILED, Seq("list", args.values(), t.tick()))
     elif not t.dialect.keras_runs_eagerly and not t.dialect.functions_run_eagerly:
         functions.trace(t, "keras", args.site, run)
     return Unknown(frozenset(t.ctx.loops))
@@ -234,7 +236,8 @@ def _call_parts(t: Tracer, wrapper: Handle, args: Arguments) -> list[Value]:
         is_cell = isinstance(part, Instance) and (
             is_layer(part.cls) or modules.class_member(t, part.cls.lineage(), "__call__")
         )
-        if is_cell or (isinstance(part, Handle) and part.kind == "layer"):
+        is_embedding = isinstance(part, Function) and wrapper.name.startswith("tf.seq2seq.")
+        if is_cell or is_embedding or (isinstance(part, Handle) and part.kind == "layer"):
             given = [_apply(t, args, NONE) for _ in args.positional[:2]]
             if wrapper.name == "keras.layers.RNN":
                 given = given[:1] * 2

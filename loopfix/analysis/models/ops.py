@@ -214,11 +214,8 @@ def _assign(t: Tracer, target: Value, op: str, args: Arguments) -> Value:
         variable = leaf.origin if isinstance(leaf, Tensor) and leaf.op == "slice" else leaf
         if isinstance(variable, Variable):
             variable.written = True
-    if (
-        isinstance(target, Tensor)
-        and target.op == "loop_var"
-        and isinstance(target.origin, Variable)
-    ):
+    whole = target.origin if isinstance(target, Tensor) and target.op == "slice" else target
+    if isinstance(whole, Tensor) and whole.op == "loop_var" and isinstance(whole.origin, Variable):
         is_method = target is not args.first()
         written = getattr(args.site.node, "func", None) if is_method else args.written.get(0)
         if written:

@@ -179,6 +179,11 @@ def _sequence(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
     return Seq(kind, values, t.tick(), items.exact and kind != "set")
 
 
+def _deque(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    start = containers.items_of(t, args.positional[0]).values if args.positional else ()
+    return Seq("deque", start, t.tick(), exact=False)
+
+
 def _zip(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
     sources = [*args.positional, *args.unplaced]
     if symbol.name == "builtins.enumerate":
@@ -347,6 +352,7 @@ MODELS: dict[str, Model] = {
     ),
     **dict.fromkeys(["tqdm.tqdm", "tqdm.auto.tqdm"], _progress_bar),
     "builtins.len": _len,
+    "collections.deque": _deque,
     "builtins.next": lambda t, _, args: containers.next_of(t, args.first(), args.site),
     "builtins.isinstance": _isinstance,
     "builtins.hasattr": _hasattr,

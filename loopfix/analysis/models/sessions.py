@@ -61,6 +61,14 @@ def evaluate(t: Tracer, how: str, fetches: Value, args: Arguments) -> Value:
     return Plain("data", frozenset([OPAQUE, *t.ctx.loops]))
 
 
+def _backend_eval(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    # It leaves the function to read a variable, which works.
+    is_tensor = type(args.first()) is Tensor
+    return evaluate(
+        t, "numpy" if t.mode == "function" else "eval", args.first() if is_tensor else NONE, args
+    )
+
+
 def reset_graph(t: Tracer) -> Value:
     for key, value in list(t.graph_state.slots.items()):
         t.heap.write(t.graph_state, key, Items((), False) if isinstance(value, Items) else ABSENT)
@@ -91,10 +99,10 @@ def _default_graph(t: Tracer, args: Arguments) -> Handle:
 def _session(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
     session = Handle("session", args.site, t.ctx, t.tick())
     session.slots["graph"] = args.keywords.get("graph") or _default_graph(t, args)
-    if symbol.name != "keras.backend.get_session":
+    if "get_" not in symbol.name:
         _new_round(t)
-    if t.ctx.traced:
-        t.ctx.traced.has_session = True
+        if t.ctx.traced:
+            t.ctx.traced.has_session = True
     saves_summaries = any(
         not is_none(args.keywords.get(k)) for k in ("checkpoint_dir", "summary_dir")
     )
@@ -113,7 +121,11 @@ def call_method(t: Tracer, handle: Handle, name: str, args: Arguments) -> Value 
     if handle.kind == "session" and name == "run":
         return evaluate(t, "Session.run", args.keywords.get("fetches", args.first()), args)
     if handle.kind == "iterator" and name == "get_next":
-        return tensors.fed(t, name, args.site)
+        element = tensors.fed(t, name, args.site)
+        element.marks |= set(handle.ctx.loops)  # a new iterator starts again
+        return element
+    if name in ("managed_session", "prepare_or_wait_for_session"):
+        return handle
     if name == "as_default":
         return Manager(as_default)
     if name == "control_dependencies":
@@ -122,8 +134,10 @@ def call_method(t: Tracer, handle: Handle, name: str, args: Arguments) -> Value 
         finalizer = Handle("graph", args.site, t.ctx, t.tick())
         t.heap.write(t.graph_state, "finalized", finalizer if name == "finalize" else ABSENT)
         return NONE
-    if name in ("clear_collection", "get_collection_ref"):
-        return calls.call(t, Symbol("tensorflow.get_collection_ref"), args)
+    if name in ("add_to_collection", "get_collection", "get_collection_ref", "clear_collection"):
+        with t.within(as_default(t.ctx)[0]):
+            same = name.replace("clear_collection", "get_collection_ref")
+            return calls.call(t, Symbol(f"tensorflow.{same}"), args)
     return None
 
 
@@ -157,6 +171,7 @@ def call_on_unknown(t: Tracer, receiver: Value, name: str, args: Arguments) -> V
 
 MODELS: dict[str, Model] = {
     "tf.Graph": _graph,
+    **dict.fromkeys(["keras.backend.eval", "keras.backend.get_value"], _backend_eval),
     "tf.get_default_graph": lambda t, symbol, args: _default_graph(t, args),
     **dict.fromkeys(api.SESSIONS | api.FINALIZING_SESSIONS, _session),
     **dict.fromkeys(api.GRAPH_RESETS, lambda t, symbol, args: reset_graph(t)),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from loopfix.analysis import api, calls, names, tensors
@@ -104,8 +105,7 @@ def _is_reused(t: Tracer, args: Arguments) -> bool:
     return reuse == "maybe" or not is_none(args.keywords.get("custom_getter"))
 
 
-def _make_owner(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
-    maker = api.MAKERS[symbol.name]
+def make_owner(t: Tracer, symbol: Symbol, args: Arguments, maker: api.Maker) -> Value:
     handle = Handle(maker.kind, args.site, t.ctx, t.tick())
     handle.name, handle.parts = symbol.name, tuple(args.values())
     if _owns_variables(t, symbol, args):
@@ -134,6 +134,8 @@ def add_weight(t: Tracer, args: Arguments) -> Value:
 
 
 MODELS: dict[str, Model] = {
-    name: _make_owner if maker.kind in ("layer", "metric", "optimizer") else _make_variable
+    name: partial(make_owner, maker=maker)
+    if maker.kind in ("layer", "metric", "optimizer")
+    else _make_variable
     for name, maker in api.MAKERS.items()
 }

@@ -8,7 +8,7 @@ from functools import partial
 
 import libcst as cst
 
-from loopfix.analysis import definitions, statements, triggers
+from loopfix.analysis import definitions, statements
 from loopfix.analysis.context import Activation, Context
 from loopfix.analysis.heap import present
 from loopfix.analysis.names import LIBRARIES
@@ -114,9 +114,7 @@ def _define(t: Tracer, source: Source, scope: Scope, item: Item) -> Value:
             return definitions.function(t, node)
         cls = definitions.class_(t, cst.ensure_type(node, cst.ClassDef))
     _run_items(t, source, cls, members, every=False)
-    cls.loop_methods = [
-        m.name for m in members if m.name and outline.words(m) & triggers.LOOP_WORDS
-    ]
+    cls.outlined = outline, members
     return cls
 
 

@@ -86,22 +86,32 @@ def _trace_root(t: Tracer, scope: Scope, root: Root, outline: Outline) -> None:
     if owner:
         cls = t.force(scope.slots.get(owner.name, UNKNOWN))
         if isinstance(cls, Class):
-            for name in [item.name] if item else _inherited_loops(t, cls):
+            makes_variables = "Variable" in outline.words(owner)
+            for name in [item.name] if item else _inherited_loops(t, cls, makes_variables):
                 _as_root(t, ctx, partial(_trace_method, t, cls, name, site, outline, owner))
     elif item:
         function = t.force(scope.slots.get(item.name, UNKNOWN))
         _as_root(t, ctx, partial(calls.call, t, function, unseen_arguments(site)))
 
 
-def _inherited_loops(t: Tracer, cls: Class) -> list[str]:
-    """The methods of a class's bases that hold a loop, if no instance of it was traced."""
-    if cls in t.constructed:
-        return []
-    names = []
-    for base in cls.lineage()[1:]:
-        if isinstance(base, Class):
-            names += [name for name in base.loop_methods if name not in cls.slots]
-    return list(dict.fromkeys(names))
+def _inherited_loops(t: Tracer, cls: Class, makes_variables: bool) -> list[str]:
+    """The inherited methods whose loops a class may change, unless an instance was traced."""
+    methods: dict[str, frozenset[str]] = {}
+    for base in reversed(cls.lineage()[1:] if cls not in t.constructed else []):
+        if isinstance(base, Class) and base.outlined:
+            outline, members = base.outlined
+            methods |= {each.name: outline.words(each) for each in members if each.kind == "def"}
+
+    def reaches_override(words: frozenset[str]) -> bool:
+        called = words.union(*(methods[name] for name in words & methods.keys()))
+        return any(name in called for name in cls.slots if name != "__init__")
+
+    return [
+        name
+        for name, words in methods.items()
+        if words & triggers.LOOP_WORDS and name not in cls.slots
+        if makes_variables or reaches_override(words)
+    ]
 
 
 def _trace_method(

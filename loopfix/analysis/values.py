@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from loopfix.analysis.events import Store, VariableMade
     from loopfix.analysis.imports import Location
     from loopfix.source.chunk import Chunk, Site
+    from loopfix.source.outline import Item, Outline
 
 
 class Mark:
@@ -231,7 +232,7 @@ class Class(Scope):
         self.name = name
         self.bases = bases
         self.is_class = True
-        self.loop_methods: list[str] = []
+        self.outlined: tuple[Outline, list[Item]] | None = None  # its members, unparsed
         self.annotated: list[str] = []
 
     def lineage(self) -> list[Value]:

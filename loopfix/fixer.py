@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from loopfix.checker import Checker
-from loopfix.fixes.edits import compatible
+from loopfix.fixes.edits import compatible, joined
 from loopfix.model import Finding, Fix
 from loopfix.review import Review
 from loopfix.source.document import UnreadableSourceError
@@ -74,7 +74,7 @@ class Fixer:
 
     def _apply(self, fixes: list[Fix]) -> None:
         checker = self._checker
-        edits = [edit for fix in fixes for edit in fix.edits]
+        edits = joined(fixes, checker.workspace)
         old = {edit.path: checker.workspace.read(edit.path) for edit in edits}
         faults = dict.fromkeys(self._stale(old), "not written: the file changed after it was read")
         new = {}

@@ -9,7 +9,7 @@ import libcst as cst
 
 from loopfix.analysis.context import Context, Frame
 from loopfix.analysis.events import Event, Trace
-from loopfix.fixes.tree import NoFixError
+from loopfix.fixes.choice import NoFixError
 from loopfix.model import Finding, Fix, Options, Place, Related, Severity
 from loopfix.source.chunk import Site
 

@@ -9,7 +9,6 @@ from loopfix.analysis.values import Tensor, leaves
 from loopfix.checks.common import Checker, chain, grouped
 from loopfix.checks.escapes import is_constant
 from loopfix.fixes import hoist
-from loopfix.model import Fix
 
 _CONSTANT_OPS = frozenset(["constant", "zeros", "ones", "fill", "eye"])
 
@@ -38,14 +37,9 @@ def check(checker: Checker) -> None:
                 related=chain(tensor.ctx),
                 note="This is correct, but eager code builds it again on each iteration.",
                 advice="Build it before the loop.",
-                fix=partial(_hoist, tensor),
+                fix=partial(hoist.constant, tensor),
             )  # fmt: skip
 
 
 def _is_fixed(tensor: Tensor) -> bool:
     return is_constant(tensor) and not tensor.inputs and not tensor.marks & set(tensor.ctx.loops)
-
-
-def _hoist(tensor: Tensor) -> Fix:
-    spots, wish = [hoist.Spot(tensor.site, tensor.ctx)], tensor.op
-    return hoist.out_of_frames(spots, wish, counts=False)

@@ -11,8 +11,7 @@ from loopfix.analysis.events import Escape, Store
 from loopfix.analysis.values import Tensor
 from loopfix.checks.common import Checker, chain, grouped, head_of, is_traced, noun
 from loopfix.fixes import hoist, tensor_array
-from loopfix.fixes.move import UNREPEATABLE
-from loopfix.model import Fix
+from loopfix.fixes.dependencies import UNREPEATABLE
 
 
 def check(checker: Checker) -> None:
@@ -44,7 +43,7 @@ def check(checker: Checker) -> None:
                 label=f"made in the {where}'s frame",
                 note=f"A tensor leaves a {where} only as one of its results.",
                 advice=f"Build the value of `{kept_in}` before the {where}.",
-                fix=partial(_hoist, tensor, store),
+                fix=partial(hoist.constant, tensor),
             )  # fmt: skip
         else:
             report(
@@ -90,11 +89,6 @@ def _holder_text(store: Store) -> str:
     if isinstance(node, cst.Call) and isinstance(node.func, cst.Attribute):
         return store.site.at(node.func.value).brief
     return store.site.at(getattr(node, "target", node)).brief
-
-
-def _hoist(tensor: Tensor, store: Store) -> Fix:
-    wish = hoist.snake_case(tensor.op)
-    return hoist.out_of_frames([hoist.Spot(tensor.site, tensor.ctx)], wish, counts=False)
 
 
 def _collection_advice(collection: str) -> str:

@@ -9,12 +9,9 @@ import libcst as cst
 from loopfix.analysis import api
 from loopfix.analysis.context import PythonLoop
 from loopfix.analysis.events import OpBuilt
-from loopfix.analysis.values import RANDOM, Tensor, Variable, leaves
+from loopfix.analysis.values import Tensor, Variable
 from loopfix.checks.common import Checker, grouped, head_of
-from loopfix.fixes import hoist
-from loopfix.fixes.hoist import Spot
-from loopfix.fixes.tree import NoFixError
-from loopfix.model import Fix
+from loopfix.fixes import python_loop
 from loopfix.source import nodes
 
 # A loop with fewer passes than this, each building something else, is building a graph.
@@ -53,7 +50,7 @@ def check(checker: Checker) -> None:
             note="Nodes are never removed from a graph, so the program slows down and runs out of memory.",
             advice=f"Build `{event.site.brief}` once, before the loop, with a `tf.placeholder` for "
             "each value that changes, and feed those to `Session.run`.",
-            fix=partial(_hoist, sites),
+            fix=partial(python_loop.fix, sites),
         )  # fmt: skip
 
 
@@ -116,40 +113,3 @@ def _feeds_data_only(tensor: Tensor, loop: PythonLoop) -> bool:
             and (isinstance(tensor.inputs[0], Variable) or tensor.inputs[0].born < loop.born)
         )
     return True
-
-
-def _hoist(sites: list[list[OpBuilt]]) -> Fix:
-    events = [event for group in sites for event in group]
-    loops = sorted({event.loop for event in events}, key=lambda loop: loop.born)
-    if any(event.loop in event.tensor.marks for event in events):
-        raise NoFixError("it depends on a value that changes in the loop")
-    loop, first = loops[0], events[0]
-    spots = [_spot(group[0], loop) for group in sites]
-    if len({(event.site.node, event.ctx.route(event.site)) for event in events}) > len(sites):
-        raise NoFixError("it is built by way of several calls")
-    anchor, departure = loop.site, loop.ctx
-    if first.finalized_at:
-        anchor, departure = first.finalized_at
-    wish = f"{hoist.snake_case(first.tensor.op)}_op"
-    fix = hoist.out_of_python_loop(spots, wish, anchor, loop.site)
-    managers = spots[0].ctx.managers[len(departure.managers) :]
-    seeded = RANDOM in first.tensor.marks and "seed" in first.site.chunk.source.text
-    return hoist.with_risk(
-        fix,
-        *(f"it would leave `{manager}`" for manager in managers),
-        "a seeded random op would give other numbers" * seeded,
-    )
-
-
-def _spot(event: OpBuilt, loop: PythonLoop) -> Spot:
-    """The op, or the call in the loop's own function that only builds and returns it."""
-    calls = event.ctx.calls_since(loop.ctx)
-    if not calls:
-        if isinstance(event.site.node, cst.AugAssign):
-            raise NoFixError("it changes its own operand")
-        return Spot(event.site, event.ctx)
-    call = calls[0]
-    only_builds = list(leaves(call.result)) == [event.tensor] and not call.has_effects
-    if not only_builds or not call.site or not call.called_in:
-        raise NoFixError("the function that builds it does other work too")
-    return Spot(call.site, call.called_in)

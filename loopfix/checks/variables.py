@@ -16,8 +16,9 @@ from loopfix.analysis.context import Context, Frame, FrameMark
 from loopfix.analysis.events import VariableMade
 from loopfix.analysis.values import Handle, Instance, Tensor, Unknown, Variable, leaves, options_of
 from loopfix.checks.common import Checker, chain, grouped, noun
+from loopfix.fixes import create_once
 from loopfix.fixes import variables as repairs
-from loopfix.fixes.hoist import Spot
+from loopfix.fixes.route import Spot
 from loopfix.model import Fix
 from loopfix.source import nodes
 from loopfix.source.chunk import Site
@@ -217,7 +218,7 @@ def _report(checker: Checker, cases: list[Case]) -> None:
             label="the guard does not help here",
             note="AutoGraph makes a loop variable of each attribute that the loop assigns.",
             advice="Move the guard above the loop.",
-            fix=partial(repairs.guard_above_loop, event, case.spot),
+            fix=partial(create_once.fix, event, case.spot),
         )  # fmt: skip
     else:
         in_graph = event.mode == "graph"

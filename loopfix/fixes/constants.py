@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import libcst as cst
@@ -16,13 +17,14 @@ from loopfix.source.outline import comments
 
 _LITERAL_PARTS = (cst.Integer, cst.Float, cst.List, cst.Tuple, cst.Element, cst.UnaryOperation)
 _FILLS = {"zeros": "0", "ones": "1"}
+_LARGEST_INT32 = 2**31 - 1
 
 
 class Constant(NamedTuple):
     value: str
     shape: str
     dtype: str
-    op: str
+    op: str = ""
 
 
 def tensorflow_name(activation: Activation) -> str:
@@ -41,19 +43,33 @@ def tensorflow_name(activation: Activation) -> str:
 
 
 def is_literal(node: cst.CSTNode) -> bool:
-    return all(isinstance(part, _LITERAL_PARTS) for part in nodes.walk(node))
+    """Whether it is written in numbers alone, none too large for TensorFlow's usual types."""
+    return all(
+        isinstance(part, _LITERAL_PARTS)
+        and not (isinstance(part, cst.Integer) and part.evaluated_value > _LARGEST_INT32)
+        for part in nodes.walk(node)
+    )
 
 
 def describe(
-    tree: Tree, node: cst.CSTNode, tensor: Value | None, tf: str, renames: list[Edit]
+    tree: Tree, node: cst.CSTNode, tensors: Sequence[Value | None], tf: str, renames: list[Edit]
 ) -> Constant | None:
-    """The constant that `node` builds, if that can be told for every call of its function."""
-    if not isinstance(tensor, Tensor) or not tensor.args or not tf or comments(tree.text(node)):
+    """The constant that `node` builds, if it is written the same way for each of its `tensors`."""
+    if not tf or not isinstance(node, cst.Call) or comments(tree.text(node)):
+        return None
+    found = {_describe(tree, node, tensor, tf, renames) for tensor in tensors}
+    return found.pop() if len(found) == 1 else None
+
+
+def _describe(
+    tree: Tree, node: cst.Call, tensor: Value | None, tf: str, renames: list[Edit]
+) -> Constant | None:
+    if not isinstance(tensor, Tensor) or not tensor.args or not tree.holds(tensor.site):
         return None
     args, op = tensor.args, tensor.op
-    if op not in ("constant", "fill", *_FILLS) or tensor.site.chunk.source is not tree.source:
+    if op not in ("constant", "fill", *_FILLS) or tensor.dtype in ("bool", "string"):
         return None
-    if tree.find(tensor.site) is not node or len(args.written) != len(getattr(node, "args", ())):
+    if tree.find(tensor.site) is not node or len(args.written) != len(node.args):
         return None
 
     def written(name: str) -> cst.CSTNode | None:
@@ -66,23 +82,26 @@ def describe(
     shape_name = "dims" if op == "fill" else "shape"
     value, shape, dtype = written("value"), written(shape_name), written("dtype")
     literal = value is not None and is_literal(value)
-    if op not in _FILLS and not (value and is_plain(args.get("value") or tensor)):
+    if op not in _FILLS and not (value and _is_data(args.get("value"))):
         return None
-    if tensor.dtype in ("bool", "string") or (dtype and is_none(args.get("dtype"))):
+    # What is not written must follow from a literal, or another caller could make it differ.
+    dtype_known = not is_none(args.get("dtype")) if dtype else op in _FILLS or literal
+    shape_known = _is_shape(args.get(shape_name)) if shape else literal and tensor.shape is not None
+    if not dtype_known or not shape_known or not (dtype or tensor.dtype):
         return None
-    if dtype:
-        dtype_text = text(dtype)
-    elif op in _FILLS or (literal and tensor.dtype):
-        dtype_text = f"{tf}.{tensor.dtype}"
-    else:
-        return None
-    if shape:
-        given = args.get(shape_name) or tensor
-        if not isinstance(given, Seq) or any(isinstance(leaf, Tensor) for leaf in leaves(given)):
-            return None
-        shape_text = text(shape)
-    elif literal and tensor.shape is not None:
-        shape_text = str(list(tensor.shape))
-    else:
-        return None
-    return Constant(text(value) if value else _FILLS[op], shape_text, dtype_text, op)
+    return Constant(
+        text(value) if value else _FILLS[op],
+        text(shape) if shape else str(list(tensor.shape or ())),
+        text(dtype) if dtype else f"{tf}.{tensor.dtype}",
+        op,
+    )
+
+
+def _is_data(value: Value | None) -> bool:
+    """Whether `constant_initializer` takes it."""
+    is_other_sequence = isinstance(value, Seq) and value.kind not in ("list", "tuple")
+    return value is not None and is_plain(value) and not is_other_sequence
+
+
+def _is_shape(value: Value | None) -> bool:
+    return isinstance(value, Seq) and not any(isinstance(leaf, Tensor) for leaf in leaves(value))

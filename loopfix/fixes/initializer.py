@@ -2,31 +2,36 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import libcst as cst
 
 from loopfix.analysis.context import FrameMark
 from loopfix.analysis.events import VariableMade
 from loopfix.analysis.values import Tensor, Value, is_none, leaves, marks_of
-from loopfix.fixes import constants, layout
-from loopfix.fixes.move import UNREPEATABLE, value_of
-from loopfix.fixes.tree import NoFixError, Tree, locate
+from loopfix.fixes import changes, constants, layout, style
+from loopfix.fixes.choice import NoFixError, with_risks
+from loopfix.fixes.constants import Constant
+from loopfix.fixes.dependencies import UNREPEATABLE, value_of
+from loopfix.fixes.tree import Assignment, Scope, Tree, binds_or_yields, locate
 from loopfix.model import Edit, Fix
 from loopfix.source import nodes
 from loopfix.source.outline import comments
 
 
-def fix(event: VariableMade, *, prefer_constant: bool) -> Fix:
+def fix(events: Sequence[VariableMade], *, prefer_constant: bool) -> Fix:
+    event = events[0]
     if event.maker.kind not in ("variable", "get_variable"):
         raise NoFixError("this function takes no callable initial value")
     argument = event.args.node(event.maker.value_parameter)
     if not argument:
         raise NoFixError("its initial value is passed through `*` or `**`")
     tree, node = locate(event.site.at(argument.value))
-    if any(isinstance(n, cst.NamedExpr | cst.Yield | cst.Await) for n in nodes.walk(node)):
+    if binds_or_yields(node):
         raise NoFixError("its initial value binds a name or yields")
     if "super" in nodes.words(node) or isinstance(tree.scope(node), cst.ClassDef):
         raise NoFixError("its initial value would mean something else in a lambda")
-    folding = _Folding(tree, event)
+    folding = _Folding(tree, event, node)
     substitutions = folding.fold(node)
     if event.deferred:
         if not substitutions:
@@ -36,131 +41,154 @@ def fix(event: VariableMade, *, prefer_constant: bool) -> Fix:
     if is_get and not is_none(event.args.get("shape")):
         raise NoFixError("it is given both a shape and a tensor, which TensorFlow refuses")
     tf = constants.tensorflow_name(event.ctx.activation)
-    built = folding.origins.get(node, node)
-    inner = folding.inner.get(node, substitutions)
-    constant = constants.describe(tree, built, event.initial, tf, inner)
-    if (
-        constant
-        and is_get
-        and argument.keyword
-        and not (event.args.node("shape") or event.args.node("dtype"))
-    ):
-        start = tree.span(tree.parents[node])[0]
-        own_line = not tree.source.text[layout.line_start(tree, start) : start].strip()
-        gap = "\n" + layout.indent_at(tree, start) if own_line else " "
-        edits = [
-            tree.edit(start, start, f"shape={constant.shape},{gap}dtype={constant.dtype},{gap}"),
-            tree.replace(node, f"{tf}.constant_initializer({constant.value})"),
-        ]
-        return folding.fix("use `constant_initializer`", edits)
+    built, inner = folding.origins.get(node, (node, substitutions))
+    constant = constants.describe(tree, built, [each.initial for each in events], tf, inner)
     if constant and is_get and argument.keyword and not event.args.node("shape"):
-        start = tree.span(tree.parents[node])[0]
-        edits = [
-            tree.edit(start, start, f"shape={constant.shape}, "),
-            tree.replace(node, f"{tf}.constant_initializer({constant.value})"),
-        ]
+        edits = _with_initializer(tree, event, node, constant, tf)
         return folding.fix("use `constant_initializer`", edits)
     if constant and prefer_constant and not is_get:
         call = f"{tf}.constant_initializer({constant.value})({constant.shape}, {constant.dtype})"
         edit = tree.edit(*tree.outer_span(node), f"lambda: {call}")
         return folding.fix("use `constant_initializer` in a callable", [edit])
-    start = tree.outer_span(node)[0]
-    edits = [tree.edit(start, start, "lambda: "), *substitutions]
+    edits = [tree.insert(tree.outer_span(node)[0], "lambda: "), *substitutions]
     return folding.fix("wrap the initial value in a `lambda`", edits)
+
+
+def _with_initializer(
+    tree: Tree, event: VariableMade, node: cst.CSTNode, constant: Constant, tf: str
+) -> list[Edit]:
+    """Give `get_variable` the shape and dtype that the tensor had, and an initializer object."""
+    argument = tree.parents[node]
+    call = cst.ensure_type(tree.parents[argument], cst.Call)
+    start, (first, end) = tree.start(argument), tree.span(node)
+    added = [f"shape={constant.shape},"]
+    if not event.args.node("dtype"):
+        added.append(f"dtype={constant.dtype},")
+    initializer = f"{tf}.constant_initializer({constant.value})"
+    text = tree.source.text
+    lead, rest = (
+        text[layout.line_start(tree, start) : start],
+        text[end : layout.line_end(tree, end)],
+    )
+    new_line = "\n" + layout.argument_indent(tree, call)
+    if layout.leads_line(tree, start):
+        before = "".join(each + "\n" + lead for each in added)
+    elif style.fits(tree, f"{lead}{' '.join(added)} {text[start:first]}{initializer}{rest}"):
+        before = " ".join(added) + " "
+    else:
+        before = " ".join(added) + new_line
+    return [tree.insert(start, before), tree.replace(node, initializer)]
 
 
 class _Folding:
     """Replace the names of tensors made in the frame with the expressions that make them."""
 
-    def __init__(self, tree: Tree, event: VariableMade) -> None:
+    def __init__(self, tree: Tree, event: VariableMade, value: cst.CSTNode) -> None:
         self.tree = tree
         self.event = event
-        self.origins: dict[cst.CSTNode, cst.CSTNode] = {}  # a name: the expression it stands for
-        self.inner: dict[cst.CSTNode, list[Edit]] = {}
-        self.statements: dict[cst.CSTNode, list[cst.Name]] = {}
+        self.value = value
+        # For each name: the expression that it stands for, and the edits within that.
+        self.origins: dict[cst.CSTNode, tuple[cst.CSTNode, list[Edit]]] = {}
+        self.statements: dict[cst.CSTNode, list[cst.Name]] = {}  # with the reads replaced
         self.risks: list[str] = []
 
     def fold(self, node: cst.CSTNode) -> list[Edit]:
         tree, edits = self.tree, []
         for name in nodes.names_used(node):
-            scope = tree.resolve(name)
-            value = value_of(self.event.ctx.activation, name.value)
-            if (
-                tree.is_within(scope, node)
-                or not _is_frame_constant(value)
-                or _only_shape(tree, name)
-            ):
+            scope, value = tree.resolve(name), value_of(self.event.ctx.activation, name.value)
+            if tree.is_within(scope, node) or not isinstance(scope, Scope):
                 continue
-            statement = tree.sole_assignment(scope, name.value)  # type: ignore[arg-type]
-            if not statement or not statement.value:
-                raise NoFixError(f"`{name.value}` is a tensor of the loop that is made elsewhere")
-            self._check_same_names(statement, name)
-            self.statements.setdefault(statement, []).append(name)
-            if marks_of(value) & UNREPEATABLE and len(tree.references(scope, name.value)) > 1:  # type: ignore[arg-type]
-                self.risks.append(f"`{name.value}` would be computed again for the initial value")
-            inner = self.fold(statement.value)
-            self.origins[name] = self.origins.get(statement.value, statement.value)
-            self.inner[name] = self.inner.get(statement.value, inner)
-            is_argument = isinstance(tree.parents[name], cst.Arg | cst.Element | cst.Lambda)
-            bare = is_argument and not isinstance(statement.value, cst.Tuple)
-            text = (layout.standalone if bare else layout.inlined)(tree, statement.value, inner)
-            if comments(text):
-                raise NoFixError(f"the comments in the value of `{name.value}` have no place there")
-            old = layout.indent_of(tree, statement)
-            text = layout.reindented(old + text, old, layout.indent_at(tree, tree.span(name)[0]))
-            edits.append(tree.replace(name, text.lstrip()))
+            if _is_frame_constant(value) and not _only_shape(tree, name):
+                is_shared = len(tree.references(scope, name.value)) > 1
+                if is_shared and marks_of(value) & UNREPEATABLE:
+                    self.risks.append(
+                        f"`{name.value}` would be computed again for the initial value"
+                    )
+                edits.append(tree.replace(name, self._expansion(name, scope)))
         return edits
 
-    def _check_same_names(self, statement: cst.Assign | cst.AnnAssign, use: cst.Name) -> None:
-        """The names in a folded expression must mean at its new place what they meant before."""
+    def _expansion(self, name: cst.Name, scope: Scope) -> str:
         tree = self.tree
-        start, end = tree.span(statement)[1], self.event.site.chunk.span(self.event.site.node)[0]
-        for name in nodes.names_used(statement.value or statement):
+        statement = tree.sole_assignment(scope, name.value)
+        if not statement or not statement.value or tree.is_within(name, statement):
+            raise NoFixError(f"`{name.value}` is a tensor of the loop that no one assignment makes")
+        expression = statement.value
+        self._check_movable(statement, expression)
+        self.statements.setdefault(statement, []).append(name)
+        inner = self.fold(expression)
+        self.origins[name] = self.origins.get(expression, (expression, inner))
+        is_delimited = isinstance(tree.parents[name], cst.Arg | cst.Element | cst.Lambda)
+        as_it_is = is_delimited and not isinstance(expression, cst.Tuple)
+        text = (layout.standalone if as_it_is else layout.inlined)(tree, expression, inner)
+        old = layout.indent_of(tree, statement)
+        return layout.reindented(old + text, old, layout.indent_at(tree, tree.start(name))).lstrip()
+
+    def _check_movable(self, statement: Assignment, expression: cst.CSTNode) -> None:
+        """A folded expression must mean in the initial value what it meant before."""
+        tree = self.tree
+        if binds_or_yields(expression) or "super" in nodes.words(expression):
+            raise NoFixError("a value that it needs would mean something else in a lambda")
+        blocks = (each for each in tree.ancestors(statement) if isinstance(each, cst.With))
+        if any(not tree.is_within(self.value, block) for block in blocks):
+            self.risks.append("a value that it needs would leave its `with` block")
+        passed = (tree.end(statement), tree.start(tree.statement(self.value)))
+        for name in nodes.names_used(expression):
             home = tree.resolve(name)
-            if tree.is_within(home, statement):
+            if tree.is_within(home, statement) or not isinstance(home, Scope):
                 continue
-            hidden = any(
-                tree.bindings(scope, name.value)
-                for scope in tree.scopes(use)
-                if scope is not home and tree.is_within(scope, home)
-            )
-            bound = tree.bindings(home, name.value) if home is tree.scope(statement) else []
-            rebound = any(
-                b is not home and start <= tree.span(b)[0] < tree.start(tree.statement(use))
-                for b in bound
-            )
-            dotted = nodes.dotted(tree.parents[name]) or name.value
-            if (
-                hidden
-                or rebound
-                or any(tree.is_mutated(each, start, end) for each in (name.value, dotted))
-            ):
-                raise NoFixError(f"`{name.value}` changes between its use and the variable")
+            inner = [
+                s for s in tree.scopes(self.value) if s is not home and tree.is_within(s, home)
+            ]
+            if any(tree.bindings(scope, name.value) for scope in inner):
+                raise NoFixError(f"`{name.value}` means something else where the variable is made")
+            is_rebound = tree.is_bound_in(home, name.value, passed)
+            is_shared = tree.is_declared(home, name.value)
+            if is_rebound or is_shared or changes.first_changed(tree, name, [passed]):
+                raise NoFixError(f"`{name.value}` may change before the variable is made")
 
     def fix(self, description: str, edits: list[Edit]) -> Fix:
+        tree, unused = self.tree, self._unused()
+        written = comments("\n".join(edit.text for edit in edits))
+        kept = {s: [c for c in layout.comments_on(tree, s) if c not in written] for s in unused}
+        edits = [*edits, *self._trailing_comment(kept), *layout.removals(tree, unused, kept)]
+        # Fixes that fold one statement go one at a time, so that the last of them deletes it.
+        claims = [tree.claim(each, "folded") for each in self.statements]
+        claims += layout.block_claims(tree, unused)
+        return with_risks(Fix(description, tuple(edits), claims=tuple(claims)), self.risks)
+
+    def _unused(self) -> list[cst.CSTNode]:
+        """The folded statements that nothing reads any more."""
         tree = self.tree
         unused: list[cst.CSTNode] = []
         # Later statements first: one that stays keeps those that it reads.
         for statement in sorted(self.statements, key=tree.start, reverse=True):
-            names = self.statements[statement]
-            references = tree.references(tree.scope(statement), names[0].value)
-            readers = [tree.statement(each) for each in references]
-            if all(r in names for r in references) and not any(
-                reader in self.statements and reader not in unused for reader in readers
-            ):
+            folded = self.statements[statement]
+            references = tree.references(tree.scope(statement), folded[0].value)
+            readers = {tree.statement(each) for each in references}
+            still_read = any(each in self.statements and each not in unused for each in readers)
+            if not still_read and all(each in folded for each in references):
                 unused.append(statement)
-        edits = edits + layout.removals(tree, unused, keep_comments=True)
-        return Fix(description, tuple(edits), "; ".join(dict.fromkeys(self.risks)))
+        return unused
+
+    def _trailing_comment(self, kept: dict[cst.CSTNode, list[str]]) -> list[Edit]:
+        """Move a lone trailing comment out of `kept`, to the end of the line that has its code."""
+        tree, text = self.tree, self.tree.source.text
+        commented = [statement for statement, lines in kept.items() if lines]
+        user = tree.statement(self.value)
+        if len(commented) != 1 or not all(layout.is_alone(tree, s) for s in (user, *commented)):
+            return []
+        is_simple = isinstance(user, cst.BaseSmallStatement) and not layout.comments_on(tree, user)
+        if not is_simple or "\n" in tree.text(commented[0]) + tree.text(user):
+            return []
+        end = tree.end(commented[0])
+        comment = text[end : layout.line_end(tree, end)].rstrip()
+        kept[commented[0]] = []
+        return [tree.insert(tree.end(user), comment)]
 
 
 def _is_frame_constant(value: Value) -> bool:
-    kinds = {
-        mark.kind
-        for leaf in leaves(value)
-        if type(leaf) is Tensor
-        for mark in leaf.marks
-        if isinstance(mark, FrameMark)
-    }
+    tensors = (leaf for leaf in leaves(value) if type(leaf) is Tensor)
+    kinds = {mark.kind for leaf in tensors for mark in leaf.marks if isinstance(mark, FrameMark)}
     return "inside" in kinds and "varies" not in kinds
 
 

@@ -2,93 +2,133 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import partial
+
 import libcst as cst
 
-from loopfix.analysis.context import Activation
 from loopfix.analysis.events import VariableMade
 from loopfix.analysis.models import layers
 from loopfix.analysis.values import Handle, Instance, Tensor, Value, Variable, const_of
-from loopfix.fixes import constants, layout
-from loopfix.fixes.move import Cargo, Destination
-from loopfix.fixes.tree import NoFixError, Tree
+from loopfix.fixes import constants, layout, style
+from loopfix.fixes.choice import NoFixError
+from loopfix.fixes.constants import Constant
+from loopfix.fixes.dependencies import Destination
+from loopfix.fixes.move import Cargo, Rewritten
+from loopfix.fixes.tree import Tree
 from loopfix.model import Edit
+from loopfix.source.outline import comments
 
 _PASSED_ON = ("trainable", "constraint")
 
 
 def dress(
-    event: VariableMade,
+    events: Sequence[VariableMade],
     made: Value,
     tree: Tree,
     cargo: Cargo,
     destination: Destination,
-    holder: Activation,
-    risks: list[str],
-) -> None:
+    layer: Instance,
+) -> Cargo:
     """Make cargo that is bound for a Keras layer's `__init__` something that the layer tracks."""
-    layer = holder.receiver
-    if not destination.owner or not isinstance(layer, Instance) or not layers.is_keras(layer.cls):
-        return
-    if isinstance(made, Handle) or (isinstance(made, Instance) and layers.is_keras(made.cls)):
-        return
-    is_direct = event.site.chunk.source is tree.source and tree.find(event.site) is cargo.node
+    is_tracked = isinstance(made, Handle) or (
+        isinstance(made, Instance) and layers.is_keras(made.cls)
+    )
+    if is_tracked or not layers.is_keras(layer.cls):
+        return cargo
+    event = events[0]
+    is_direct = tree.holds(event.site) and tree.find(event.site) is cargo.node
     if not isinstance(made, Variable) or not is_direct or event.maker.kind != "variable":
         raise NoFixError("Keras 3 would not train it as an attribute; create it with `add_weight`")
-    cargo.rewrite = lambda renames, name: _add_weight(tree, event, destination, renames, name)
+    if "mixed_" in tree.source.text:
+        destination.risks = [*destination.risks, "under mixed precision Keras casts its weights"]
+    return cargo._replace(rewrite=partial(_add_weight, tree, events, destination))
 
 
 def _add_weight(
-    tree: Tree, event: VariableMade, destination: Destination, renames: list[Edit], name: str
-) -> tuple[str, list[str]]:
-    args = event.args
-    parts = {
-        key: tree.find(args.site.at(argument.value))
-        for key in ("initial_value", "name", "dtype", *_PASSED_ON)
-        if (argument := args.node(key))
-    }
-    tf = constants.tensorflow_name(event.ctx.activation)
+    tree: Tree,
+    events: Sequence[VariableMade],
+    destination: Destination,
+    renames: list[Edit],
+    name: str,
+) -> Rewritten:
+    event, attribute = events[0], name.rpartition(".")[2]
     call = cst.ensure_type(tree.find(event.site), cst.Call)
-    if len(parts) != len(call.args) or "initial_value" not in parts or not tf:
+    parts = {
+        key: tree.find(event.site.at(argument.value))
+        for key in ("initial_value", "name", "dtype", *_PASSED_ON)
+        if (argument := event.args.node(key))
+    }
+    if len(parts) != len(call.args) or "initial_value" not in parts:
         raise NoFixError("it has arguments that `add_weight` does not take")
+    tf = constants.tensorflow_name(event.ctx.activation)
+    if not tf:
+        raise NoFixError("TensorFlow's module has no name in this file")
+    if "trainable" in parts and not all(
+        type(const_of(e.args.get("trainable"))) is bool for e in events
+    ):
+        destination.risks = [*destination.risks, "Keras reads `trainable=None` as false"]
     texts = {key: layout.standalone(tree, node, renames) for key, node in parts.items()}
-    given = const_of(args.get("name"))
-    label = given if isinstance(given, str) and given.isidentifier() else name
-    node = parts["initial_value"]
-    constant = (
-        None if event.deferred else constants.describe(tree, node, event.initial, tf, renames)
-    )
-    variable = event.value
-    if constants.is_literal(node) and isinstance(variable, Tensor) and variable.shape is not None:
-        dtype = texts.get("dtype", f"{tf}.{variable.dtype}")
-        constant = constants.Constant(texts["initial_value"], str(list(variable.shape)), dtype, "")
-    before = []
-    if constant:
-        shape, dtype = constant.shape, constant.dtype
+    if constant := _constant(tree, events, parts["initial_value"], texts, tf, renames):
+        before, shape, dtype = [], constant.shape, constant.dtype
         initializer = f"{tf}.constant_initializer({constant.value})"
         if constant.op in ("zeros", "ones"):
-            initializer = layout.quoted(tree, constant.op)
+            initializer = style.quoted(tree, constant.op)
     else:
-        start = tree.fresh_name([f"initial_{name}"])
-        value = texts["initial_value"]
-        if event.deferred:
-            is_lambda = isinstance(node, cst.Lambda)
-            value = layout.standalone(tree, node.body, renames) if is_lambda else f"{value}()"  # type: ignore[attr-defined]
-        if type(event.initial) is not Tensor or "dtype" in texts:
-            value = (
-                f"{tf}.convert_to_tensor({', '.join(filter(None, [value, texts.get('dtype')]))})"
-            )
-        before = [f"{start} = {value}"]
+        start = tree.fresh_name([f"initial_{attribute.lstrip('_')}"])
+        value = _as_tensor(tree, events, parts["initial_value"], texts, tf, renames)
+        old = layout.indent_at(tree, tree.start(parts["initial_value"]))
+        before = [layout.reindented(f"{old}{start} = {value}", old, destination.indent).lstrip()]
         shape, dtype = f"{start}.shape", f"{start}.dtype"
         initializer = f"lambda shape, dtype=None: {start}"
-    keywords = {"name": layout.quoted(tree, label), "shape": shape, "initializer": initializer}
-    if not (
-        isinstance(variable, Tensor)
-        and variable.dtype == "float32"
-        and "dtype" not in texts
-        and constant
-        and dtype.endswith(".float32")
-    ):
-        keywords["dtype"] = dtype
-    keywords |= {key: texts[key] for key in _PASSED_ON if key in texts}
-    listed = ", ".join(f"{key}={text}" for key, text in keywords.items())
-    return f"{destination.owner}.add_weight({listed})", before
+    given = const_of(event.args.get("name"))
+    label = given if isinstance(given, str) and given.isidentifier() else attribute
+    # Without a dtype the weight would take the layer's, which its caller chooses.
+    keywords = {"name": style.quoted(tree, label), "shape": shape, "dtype": dtype}
+    keywords |= {"initializer": initializer, **{k: texts[k] for k in _PASSED_ON if k in texts}}
+    items = [f"{key}={text}" for key, text in keywords.items()]
+    opener = f"{destination.owner}.add_weight("
+    value = style.bracketed(tree, opener, items, ")", destination.indent, f"{name} = ")
+    kept = comments("\n".join([*before, value]))
+    return Rewritten(value, [*(c for c in comments(tree.text(call)) if c not in kept), *before])
+
+
+def _constant(
+    tree: Tree,
+    events: Sequence[VariableMade],
+    node: cst.CSTNode,
+    texts: dict[str, str],
+    tf: str,
+    renames: list[Edit],
+) -> Constant | None:
+    variable = events[0].value
+    if constants.is_literal(node) and isinstance(variable, Tensor) and variable.shape is not None:
+        if "dtype" not in texts and variable.dtype:
+            return Constant(
+                texts["initial_value"], str(list(variable.shape)), f"{tf}.{variable.dtype}"
+            )
+        if "." in texts.get("dtype", ""):
+            return Constant(texts["initial_value"], str(list(variable.shape)), texts["dtype"])
+    if events[0].deferred:
+        return None
+    return constants.describe(tree, node, [event.initial for event in events], tf, renames)
+
+
+def _as_tensor(
+    tree: Tree,
+    events: Sequence[VariableMade],
+    node: cst.CSTNode,
+    texts: dict[str, str],
+    tf: str,
+    renames: list[Edit],
+) -> str:
+    """The initial value as an expression that has a `shape` and a `dtype`."""
+    value = texts["initial_value"]
+    if isinstance(node, cst.Lambda):
+        value = layout.standalone(tree, node.body, renames)
+    elif events[0].deferred:
+        value = f"{layout.inlined(tree, node, renames)}()"
+    if "dtype" in texts:
+        return f"{tf}.convert_to_tensor({value}, {texts['dtype']})"
+    is_tensor = all(type(event.initial) is Tensor for event in events)
+    return value if is_tensor else f"{tf}.convert_to_tensor({value})"

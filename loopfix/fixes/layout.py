@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import libcst as cst
 
-from loopfix.fixes.tree import NoFixError, Tree
+from loopfix.fixes import style
+from loopfix.fixes.choice import NoFixError
+from loopfix.fixes.tree import Assignment, Definition, Tree
 from loopfix.model import Edit
-from loopfix.source import nodes
 from loopfix.source.outline import bare, comments
 
 _FILE_HEADER = re.compile(r"#!|#.*coding[:=]|#\s*%%")
@@ -17,6 +18,8 @@ _ATOMS = (
     cst.Name, cst.Attribute, cst.Call, cst.Subscript, cst.List, cst.Dict, cst.ListComp,
     cst.Integer, cst.Float, cst.SimpleString,
 )  # fmt: skip
+_WHITE = re.compile(r"\s*")
+_DEEPEST = 40  # arguments that begin further right than this are not lined up under the first
 
 
 def line_start(tree: Tree, offset: int) -> int:
@@ -38,17 +41,22 @@ def indent_of(tree: Tree, statement: cst.CSTNode) -> str:
     return indent_at(tree, tree.start(statement))
 
 
+def leads_line(tree: Tree, offset: int) -> bool:
+    """Whether only white space comes before an offset on its line."""
+    return not tree.source.text[line_start(tree, offset) : offset].strip()
+
+
 def starts_line(tree: Tree, statement: cst.CSTNode) -> bool:
     start = tree.start(statement)
     first = line_start(tree, start)
     continued = first > 0 and tree.bare[first - 1] != "\n"
-    return not continued and not tree.source.text[first:start].strip()
+    return not continued and leads_line(tree, start)
 
 
 def is_alone(tree: Tree, statement: cst.CSTNode) -> bool:
-    parent = tree.parents[statement]
     if isinstance(statement, cst.BaseCompoundStatement):
         return True
+    parent = tree.parents[statement]
     return isinstance(parent, cst.SimpleStatementLine) and len(parent.body) == 1
 
 
@@ -120,86 +128,143 @@ def lifted(tree: Tree, statement: cst.CSTNode, indent: str, edits: Iterable[Edit
     return reindented(text, old, indent).removesuffix("\n") + "\n"
 
 
-def block_of(tree: Tree, statement: cst.CSTNode) -> cst.BaseSuite | cst.Module:
-    return next(a for a in tree.ancestors(statement) if isinstance(a, cst.BaseSuite | cst.Module))
+def removals(
+    tree: Tree,
+    statements: Sequence[cst.CSTNode],
+    kept: Mapping[cst.CSTNode, list[str]] | None = None,
+) -> list[Edit]:
+    """Delete statements, leaving every block valid.
 
-
-def removals(tree: Tree, statements: Sequence[cst.CSTNode], *, keep_comments: bool) -> list[Edit]:
-    """Delete statements, leaving every block valid."""
+    Their comments go with them, unless `kept` says which to write in each one's place.
+    """
     edits = []
     for statement in statements:
-        siblings = nodes.statements(block_of(tree, statement))
-        start, end = tree.span(statement)
-        emptied = statement is siblings[-1] and all(each in statements for each in siblings)
-        if not is_alone(tree, statement):
-            edits.append(_from_shared_line(tree, statement, statements))
-            continue
-        indent = indent_of(tree, statement)
-        first = line_start(tree, start) if keep_comments else head(tree, statement)
-        last = line_end(tree, end)
-        kept = comments(tree.source.code[first:last]) if keep_comments else []
-        text = "".join(f"{indent}{line}\n" for line in [*kept, *["pass"] * emptied])
-        leads = all(each in statements for each in siblings[: siblings.index(statement)])
-        if not text and not emptied and (leads or _is_blank(tree, first - 1)):
-            last = line_end(tree, last) if last < len(tree.bare) and _is_blank(tree, last) else last
-        if not tree.source.text[first:last].endswith("\n"):
-            first, text = first - (not text), text.removesuffix("\n")
-        edits.append(tree.edit(first, last, text))
+        line = tree.parents[statement]
+        if is_alone(tree, statement):
+            first = line_start(tree, tree.start(statement)) if kept else head(tree, statement)
+            lines = kept[statement] if kept else []
+            edits.append(_lines_replaced(tree, first, statement, statements, lines))
+        elif isinstance(line, cst.SimpleStatementLine | cst.SimpleStatementSuite):
+            edits += _from_shared_line(tree, line, statement, statements)
     return edits
 
 
-def _is_blank(tree: Tree, offset: int) -> bool:
-    start = line_start(tree, offset)
-    same_cell = tree.source.place(start, start).cell == tree.source.place(start - 1, start).cell
-    return same_cell and not tree.source.text[start : line_end(tree, offset)].strip(" \t\n")
+def comments_on(tree: Tree, statement: cst.CSTNode) -> list[str]:
+    """The comments in a statement, and at the end of its last line."""
+    return comments(tree.source.code[tree.start(statement) : line_end(tree, tree.end(statement))])
 
 
-def _from_shared_line(tree: Tree, statement: cst.CSTNode, every: Sequence[cst.CSTNode]) -> Edit:
-    line = list(getattr(tree.parents[statement], "body", ()))
-    index = line.index(statement)
-    start, end = tree.span(statement)
-    if any(each not in every for each in line[index + 1 :]):
-        return tree.edit(start, tree.span(line[index + 1])[0], "")
-    if index:
-        return tree.edit(tree.span(line[index - 1])[1], end, "")
-    return tree.edit(start, end, "pass")
+def _lines_replaced(
+    tree: Tree, first: int, statement: cst.CSTNode, every: Sequence[cst.CSTNode], lines: list[str]
+) -> Edit:
+    """Put `lines` in place of those from an offset to a statement's end."""
+    siblings, last = tree.siblings(statement), line_end(tree, tree.end(statement))
+    if statement is siblings[-1] and all(each in every for each in siblings):
+        lines = [*lines, "pass"]
+    text = "".join(f"{indent_at(tree, first)}{line}\n" for line in lines)
+    if not tree.source.text[first:last].endswith("\n"):
+        first, text = first - (not text), text.removesuffix("\n")
+    return tree.edit(first, last, text)
 
 
-def insert_before(tree: Tree, anchor: cst.CSTNode, lines: str) -> Edit:
+def _from_shared_line(
+    tree: Tree,
+    line: cst.SimpleStatementLine | cst.SimpleStatementSuite,
+    statement: cst.CSTNode,
+    every: Sequence[cst.CSTNode],
+) -> list[Edit]:
+    parts: list[cst.CSTNode] = list(line.body)
+    index, (start, end) = parts.index(statement), tree.span(statement)
+    if all(each in every for each in parts):
+        if index:
+            return []  # the first one's edit takes the line
+        if isinstance(line, cst.SimpleStatementSuite):
+            return [tree.edit(start, tree.end(parts[-1]), "pass")]
+        rest = tree.source.code[tree.end(parts[-1]) : line_end(tree, tree.end(parts[-1]))]
+        return [_lines_replaced(tree, line_start(tree, start), parts[-1], every, comments(rest))]
+    if any(each not in every for each in parts[index + 1 :]):
+        return [tree.edit(start, tree.start(parts[index + 1]), "")]
+    return [tree.edit(tree.end(parts[index - 1]), end, "")]
+
+
+def block_claims(tree: Tree, removed: Iterable[cst.CSTNode]) -> list[str]:
+    """Keep the fixes of one pass from emptying a block between them: its two ends are one claim."""
+    claims = []
+    for statement in removed:
+        siblings = tree.siblings(statement)
+        may_empty = all(isinstance(each, Assignment | cst.If) for each in siblings)
+        if may_empty and statement in (siblings[0], siblings[-1]):
+            claims.append(tree.claim(siblings[0], "the block"))
+    return claims
+
+
+def insert_before(tree: Tree, anchor: cst.CSTNode, lines: str) -> list[Edit]:
     """Put whole lines above a statement and its comments."""
     if not starts_line(tree, anchor) or isinstance(tree.parents[anchor], cst.If):
-        raise NoFixError("there is no line of its own on which to put it")
-    offset = head(tree, anchor)
-    if offset == 0:  # a comment at the very top is about the file
-        offset = line_start(tree, tree.start(anchor))
-    if not isinstance(anchor, cst.FunctionDef | cst.ClassDef):
-        return tree.edit(offset, offset, lines)
-    siblings = nodes.statements(block_of(tree, anchor))
-    previous = siblings[siblings.index(anchor) - 1] if siblings[0] is not anchor else None
-    above = tree.source.text[line_end(tree, tree.span(previous)[1]) if previous else 0 : offset]
-    if previous and not above.strip() and above and "Variable(" in tree.code(previous):
-        if isinstance(previous, cst.Assign) and not tree.source.is_notebook:
-            return tree.edit(offset - len(above), offset - len(above), lines)
-    wanted = 1 if indent_of(tree, anchor) or not above.endswith("\n\n") else 2
-    return tree.edit(offset, offset, lines + "\n" * wanted)
+        raise NoFixError("there is no line above the loop on which to put it")
+    # A comment at the very top is about the file.
+    offset = head(tree, anchor) or line_start(tree, tree.start(anchor))
+    if not isinstance(anchor, Definition):
+        return [tree.insert(offset, lines)]
+    siblings = tree.siblings(anchor)
+    index = siblings.index(anchor)
+    if index:
+        previous = siblings[index - 1]
+        after = line_end(tree, tree.end(previous))
+        joins = isinstance(previous, cst.Assign) and "Variable(" in tree.code(previous)
+        if joins and not tree.source.text[after:offset].strip() and not tree.source.is_notebook:
+            return [tree.insert(after, lines)]
+    blanks = _blanks_around(tree, anchor, offset)
+    return [tree.insert(offset, lines), *([tree.insert(offset, "\n" * blanks)] if blanks else [])]
 
 
-def insert_after(tree: Tree, statement: cst.CSTNode, lines: str) -> Edit:
-    offset = line_end(tree, tree.span(statement)[1])
-    if not tree.source.text[:offset].endswith("\n"):
+def _blanks_around(tree: Tree, definition: cst.CSTNode, offset: int) -> int:
+    """How many blank lines the file sets a definition off with."""
+    text = tree.source.text
+    above = text[len(text[:offset].rstrip()) : offset]
+    below = _WHITE.match(text, line_end(tree, tree.end(definition)) - 1)
+    most = max(above.count("\n"), below[0].count("\n") if below else 0) - 1
+    return max(0, min(most, 1 if indent_of(tree, definition) else 2))
+
+
+def insert_after(tree: Tree, statement: cst.CSTNode, lines: str) -> list[Edit]:
+    offset = line_end(tree, tree.end(statement))
+    if tree.source.text[offset - 1] != "\n":
         lines = "\n" + lines.removesuffix("\n")
-    return tree.edit(offset, offset, lines)
+    return [tree.insert(offset, lines)]
 
 
-def appended(tree: Tree, last: cst.CSTNode, text: str) -> Edit:
+def appended(tree: Tree, last: cst.Arg | cst.BaseElement, text: str) -> Edit:
     """Add an element after the last one of a list, on a line of its own if that one has."""
-    value = getattr(last, "value", last)
-    start = tree.span(last)[0]
-    end = tree.outer_span(value)[1] if not isinstance(last, cst.Param) else tree.span(last.name)[1]
-    alone = not tree.source.text[line_start(tree, start) : start].strip()
-    return tree.edit(end, end, f",\n{indent_at(tree, start)}{text}" if alone else f", {text}")
+    start, end = tree.start(last), tree.outer_span(last.value)[1]
+    separator = f",\n{indent_at(tree, start)}" if leads_line(tree, start) else ", "
+    return tree.insert(end, separator + text)
 
 
-def quoted(tree: Tree, text: str) -> str:
-    single = tree.source.text.count("'") > tree.source.text.count('"')
-    return f"'{text}'" if single else f'"{text}"'
+def with_keyword(tree: Tree, call: cst.Call, opener: str, items: list[str], closer: str) -> Edit:
+    """Add a last argument that holds a list, on further lines if it is long."""
+    last = call.args[-1]
+    start, end = tree.start(last), tree.outer_span(last.value)[1]
+    line = tree.source.text[line_start(tree, end) : line_end(tree, end)].rstrip()
+    text = opener + ", ".join(items) + closer
+    if not leads_line(tree, start) and style.fits(tree, f"{line}, {text}"):
+        return tree.insert(end, f", {text}")
+    indent, first = argument_indent(tree, call), tree.start(call.args[0])
+    if "\n" not in tree.text(call) and len(indent) != first - line_start(tree, first):
+        # The arguments begin too far right to line up under, so they all move down.
+        old, own = tree.source.text[first:end], indent_at(tree, first)
+        added = style.bracketed(tree, opener, items, closer, indent)
+        return tree.edit(first, tree.end(call) - 1, f"\n{indent}{old},\n{indent}{added},\n{own}")
+    return tree.insert(end, f",\n{indent}{style.bracketed(tree, opener, items, closer, indent)}")
+
+
+def argument_indent(tree: Tree, call: cst.Call) -> str:
+    """The indent for a new line among a call's arguments."""
+    for argument in reversed(call.args):
+        if leads_line(tree, tree.start(argument)):
+            return indent_at(tree, tree.start(argument))
+    first, own = tree.start(call.args[0]), indent_at(tree, tree.start(call))
+    column = first - line_start(tree, first)
+    return (
+        " " * column if column <= _DEEPEST and "\t" not in own else own + style.hanging_indent(tree)
+    )

@@ -5,11 +5,13 @@ from __future__ import annotations
 import libcst as cst
 
 from loopfix.analysis import tensors
+from loopfix.analysis.context import Frame
 from loopfix.analysis.events import Dropped, Growth
-from loopfix.analysis.values import STATIC, Seq, Tensor, Value, leaves
-from loopfix.fixes import constants, layout
-from loopfix.fixes.tree import NoFixError, Tree, locate
-from loopfix.model import Fix
+from loopfix.analysis.values import STATIC, Seq, Shape, Tensor, Value, leaves
+from loopfix.fixes import constants, layout, style
+from loopfix.fixes.choice import NoFixError
+from loopfix.fixes.tree import Tree, locate
+from loopfix.model import Edit, Fix
 from loopfix.source import nodes
 
 _LOSES_SHAPE = "code that needs the static length of that axis will no longer have it"
@@ -17,48 +19,62 @@ _LOSES_SHAPE = "code that needs the static length of that axis will no longer ha
 
 def rebind_write(event: Dropped) -> Fix:
     tree, call = locate(event.site)
-    receiver = cst.ensure_type(cst.ensure_type(call, cst.Call).func, cst.Attribute).value
-    name = nodes.dotted(receiver)
-    activation, frame = event.ctx.activation, event.ctx.frame
-    scope = tree.scope(call)
+    method = call.func if isinstance(call, cst.Call) else None
+    receiver = method.value if isinstance(method, cst.Attribute) else None
+    name, scope, activation = nodes.dotted(receiver), tree.scope(call), event.ctx.activation
     in_own_loop = all(f.is_autograph and f.ctx.activation is activation for f in event.ctx.frames())
-    is_local = isinstance(receiver, cst.Name) and tree.resolve(receiver) is scope
-    if not name or not (is_local or (in_own_loop and isinstance(receiver, cst.Attribute))):
-        raise NoFixError(
-            "the array does not belong to this function, so it must be passed in and returned"
-        )
-    array = event.tensor.inputs[0]
+    if not name:
+        raise NoFixError("the array has no name to assign to")
+    if isinstance(receiver, cst.Name) and tree.resolve(receiver) is scope:
+        _check_read_again(tree, event, receiver)
+    elif not (in_own_loop and isinstance(receiver, cst.Attribute)):
+        raise NoFixError("the array does not belong to this function: pass it in and return it")
+    array, frame = event.tensor.inputs[0], event.ctx.frame
     if frame and not frame.is_autograph and array.frame is frame and array.op != "TensorArray":
         if not _is_handed_on(array, frame.result):
             raise NoFixError("the body does not return the array")
     elif not in_own_loop and array.ctx.activation is not activation:
         raise NoFixError("the array is not one of the loop's variables")
-    if activation not in getattr(frame, "bodies", ()) and tree.bindings(scope, name)[:1] == [scope]:
+    edit = tree.insert(tree.start(tree.statement(call)), f"{name} = ")
+    return Fix(f"assign the result to `{name}`", (edit,))
+
+
+def _check_read_again(tree: Tree, event: Dropped, receiver: cst.Name) -> None:
+    """Rebinding a name helps only if the array goes on under that name."""
+    name, scope = receiver.value, tree.scope(receiver)
+    activation, frame = event.ctx.activation, event.ctx.frame
+    bound = tree.bindings(scope, name)
+    is_body = frame is not None and activation in frame.bodies
+    if bound[:1] == [scope] and not is_body:
         returned = {n.value for site, _ in activation.returns for n in nodes.names_used(site.node)}
         if name not in returned:
             raise NoFixError("this function does not return the array to its caller")
-    start = tree.span(tree.statement(call))[0]
-    return Fix(f"assign the result to `{name}`", (tree.edit(start, start, f"{name} = "),))
+    loops = [a for a in tree.ancestors(receiver) if isinstance(a, cst.For | cst.While)]
+    since = (
+        tree.start(loops[-1]) if loops and tree.scope(loops[-1]) is scope else tree.end(receiver)
+    )
+    later = (each for each in tree.references(scope, name) if tree.start(each) >= since)
+    if all(_is_dropped_write(tree, each) for each in later):
+        raise NoFixError(f"nothing reads `{name}` afterwards")
+
+
+def _is_dropped_write(tree: Tree, reference: cst.Name) -> bool:
+    access = tree.parents[reference]
+    writes = isinstance(access, cst.Attribute) and access.attr.value == "write"
+    return writes and isinstance(tree.parents[tree.parents[access]], cst.Expr)
 
 
 def _is_handed_on(array: Tensor, result: Value) -> bool:
     pending = [
-        leaf for leaf in leaves(result) if isinstance(leaf, Tensor) and leaf.kind != "tensor"
+        each for each in leaves(result) if isinstance(each, Tensor) and each.kind != "tensor"
     ]
     while pending:
         tensor = pending.pop()
         if tensor is array:
             return True
-        pending += [each for each in tensor.inputs[:1] if tensor.kind == "array"]
+        if tensor.kind == "array":
+            pending += tensor.inputs[:1]
     return False
-
-
-def _relaxed(tf: str, growth: Growth) -> str:
-    shape = growth.initial.shape or ()
-    dims = [
-        None if axis == growth.axis or size == STATIC else size for axis, size in enumerate(shape)
-    ]
-    return f"{tf}.TensorShape({dims})"
 
 
 def add_invariants(growths: list[Growth]) -> Fix:
@@ -68,57 +84,80 @@ def add_invariants(growths: list[Growth]) -> Fix:
     tf = constants.tensorflow_name(frame.ctx.activation)
     if not tf:
         raise NoFixError("TensorFlow's module has no name in this file")
-    if frame.is_autograph:
-        return _loop_options(tree, tree.parents[node], tf, growths)
-    call = cst.ensure_type(node, cst.Call)
-    if (
-        any(argument.star for argument in call.args)
-        or not frame.args
-        or frame.args.node("shape_invariants")
-    ):
+    loop = tree.parents[node]
+    if frame.is_autograph and isinstance(loop, cst.For | cst.While):
+        edits = _loop_options(tree, loop, tf, growths)
+        return Fix("add the shape invariant with `set_loop_options`", tuple(edits), _LOSES_SHAPE)
+    if not isinstance(node, cst.Call) or not frame.args or any(each.star for each in node.args):
         raise NoFixError("the loop's arguments are not written out")
-    written = frame.args.node("loop_vars")
-    listed = tree.find(frame.site.at(written.value)) if written else None
-    elements = list(listed.elements) if isinstance(listed, cst.List | cst.Tuple) else []
-    grown = {growth.position: _relaxed(tf, growth) for growth in growths}
-    invariants = []
-    for position, value in enumerate(frame.carried):
-        element = elements[position].value if len(elements) == len(frame.carried) else None
-        invariants.append(grown.get(position) or _unchanged(tree, tf, value, element))
-    text = ", ".join(invariants)
+    if frame.args.node("shape_invariants"):
+        raise NoFixError("the loop has a `shape_invariants` argument already")
+    grown = {growth.position: growth for growth in growths}
+    invariants = [
+        _relaxed(tf, grown[position], name) if position in grown else _unchanged(tf, value, name)
+        for position, (value, name) in enumerate(zip(frame.carried, _names(frame), strict=True))
+    ]
     given = frame.args.get("loop_vars")
-    is_tuple = isinstance(given, Seq) and given.kind == "tuple"
-    text = f"({text}{',' * (len(invariants) == 1)})" if is_tuple else f"[{text}]"
-    edit = layout.appended(tree, call.args[-1], f"shape_invariants={text}")
+    opener, closer = ("(", ")") if isinstance(given, Seq) and given.kind == "tuple" else ("[", "]")
+    if opener == "(" and len(invariants) == 1:
+        opener, invariants = f"({invariants[0]},", []
+    edit = layout.with_keyword(tree, node, f"shape_invariants={opener}", invariants, closer)
     return Fix("add `shape_invariants`", (edit,), _LOSES_SHAPE)
 
 
-def _unchanged(tree: Tree, tf: str, carried: Value, written: cst.CSTNode | None) -> str:
+def _names(frame: Frame) -> list[str]:
+    """What the loop variables are called in `loop_vars`; empty for each that has no name."""
+    written = frame.args.node("loop_vars") if frame.args else None
+    listed = written.value if written else None
+    if isinstance(listed, cst.List | cst.Tuple) and len(listed.elements) == len(frame.carried):
+        return [nodes.dotted(element.value) for element in listed.elements]
+    return [""] * len(frame.carried)
+
+
+def _shape_text(tf: str, shape: Shape, name: str = "") -> str:
+    """A size that is fixed, but that the trace does not know, is read from the tensor."""
+    sizes = [
+        (f"{name}.shape[{axis}]" if name else "None") if size == STATIC else str(size)
+        for axis, size in enumerate(shape)
+    ]
+    return f"{tf}.TensorShape([{', '.join(sizes)}])"
+
+
+def _relaxed(tf: str, growth: Growth, name: str) -> str:
+    sizes = enumerate(growth.initial.shape or ())
+    return _shape_text(tf, tuple(None if i == growth.axis else size for i, size in sizes), name)
+
+
+def _unchanged(tf: str, carried: Value, name: str) -> str:
     if not isinstance(carried, Tensor) or carried.kind == "nest":
         raise NoFixError("the structure of another loop variable is not known")
     shape = tensors.describe(carried)[2]
-    is_tensor = isinstance(carried.origin, Tensor) and carried.kind == "tensor"
-    if written and nodes.dotted(written) and is_tensor and shape != ():
-        return f"{tree.text(written)}.shape"
+    if name and isinstance(carried.origin, Tensor) and carried.kind == "tensor" and shape != ():
+        return f"{name}.shape"
     if shape is None or carried.kind == "array":
         return f"{tf}.TensorShape(None)"
-    return f"{tf}.TensorShape({[None if size == STATIC else size for size in shape]})"
+    return _shape_text(tf, shape)
 
 
-def _loop_options(tree: Tree, loop: cst.CSTNode, tf: str, growths: list[Growth]) -> Fix:
-    body = nodes.statements(loop.body)  # type: ignore[attr-defined]
+def _loop_options(
+    tree: Tree, loop: cst.For | cst.While, tf: str, growths: list[Growth]
+) -> list[Edit]:
     if not all(growth.name for growth in growths):
         raise NoFixError("the growing value has no name to give")
-    pairs = ", ".join(f"({growth.name}, {_relaxed(tf, growth)})" for growth in growths)
-    option = f"shape_invariants=[{pairs}]"
-    first = getattr(body[0], "value", None)
-    if (
-        isinstance(first, cst.Call)
-        and nodes.dotted(first.func).endswith("set_loop_options")
-        and first.args
-    ):
-        edit = layout.appended(tree, first.args[-1], option)
-    else:
-        line = f"{layout.indent_of(tree, body[0])}{tf}.autograph.experimental.set_loop_options({option})\n"
-        edit = layout.insert_before(tree, body[0], line)
-    return Fix("add the shape invariant with `set_loop_options`", (edit,), _LOSES_SHAPE)
+    # AutoGraph reads these arguments before the loop, where the names have their first values.
+    pairs = [f"({growth.name}, {_relaxed(tf, growth, growth.name)})" for growth in growths]
+    first = nodes.statements(loop.body)[0]
+    call = first.value if isinstance(first, cst.Expr) else None
+    if not isinstance(call, cst.Call) or not nodes.dotted(call.func).endswith("set_loop_options"):
+        indent = layout.indent_of(tree, first)
+        inner = indent + style.hanging_indent(tree)
+        option = style.bracketed(tree, "shape_invariants=[", pairs, "]", inner)
+        opener = f"{tf}.autograph.experimental.set_loop_options("
+        line = style.bracketed(tree, opener, [option], ")", indent)
+        return layout.insert_before(tree, first, f"{indent}{line}\n")
+    given = [a.value for a in call.args if a.keyword and a.keyword.value == "shape_invariants"]
+    if not given and call.args:
+        return [layout.with_keyword(tree, call, "shape_invariants=[", pairs, "]")]
+    if given and isinstance(given[0], cst.List) and given[0].elements:
+        return [layout.appended(tree, given[0].elements[-1], ", ".join(pairs))]
+    raise NoFixError("the arguments of its `set_loop_options` cannot be added to")

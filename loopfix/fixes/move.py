@@ -2,270 +2,217 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import libcst as cst
 
 from loopfix.analysis.context import Activation
-from loopfix.analysis.expressions import owner_of
-from loopfix.analysis.values import (
-    OPAQUE,
-    RANDOM,
-    STATEFUL,
-    UNKNOWN,
-    Marks,
-    Value,
-    marks_of,
-    settled,
-)
-from loopfix.fixes import layout
-from loopfix.fixes.tree import NoFixError, Scope, Tree, target_of
-from loopfix.model import Edit
+from loopfix.fixes import changes, layout
+from loopfix.fixes.choice import NoFixError, with_risks
+from loopfix.fixes.dependencies import Dependencies, Destination, Needed
+from loopfix.fixes.tree import Scope, Tree, target_of, value_in
+from loopfix.model import Edit, Fix
 from loopfix.source import nodes
 
-UNREPEATABLE: Marks = frozenset([RANDOM, STATEFUL, OPAQUE])
-_ALWAYS_RUN = (cst.With, cst.IndentedBlock, cst.SimpleStatementSuite, cst.SimpleStatementLine)
+_READS_LOCALS = re.compile(r"\b(?:locals|vars)\(\)|(?<![.\w])(?:eval|exec)\b")
 
 
-@dataclass
-class Destination:
-    scope: Scope
-    indent: str
-    place: Callable[[str], Edit]
-    # The stretch of the scope that runs between the new place and the old one.
-    passed: tuple[int, int]
-    # The definition that the code leaves; it may change what the moved code reads.
-    left: cst.CSTNode | None = None
-    owner: str = ""  # `self`, if the results become attributes
-    taken: frozenset[str] = frozenset()  # attribute names
-    accepts: Callable[[cst.Name, cst.CSTNode], None] | None = None  # vets each name that stays
-    moves_own: bool = True  # statements of the scope itself may move up too
+class Rewritten(NamedTuple):
+    value: str  # its continued lines are indented for the destination
+    before: list[str]  # statements and comments to put above it
 
 
-@dataclass
-class Cargo:
+class Cargo(NamedTuple):
     node: cst.CSTNode
     activation: Activation
     wish: str  # a name for it, if it has none
-    # Gives other text for it, from the renames; and statements to put before it.
-    rewrite: Callable[[list[Edit], str], tuple[str, list[str]]] | None = None
+    # Gives other text for it, from the renames and from the name that it gets.
+    rewrite: Callable[[list[Edit], str], Rewritten] | None = None
 
 
-@dataclass
-class Move:
-    tree: Tree
-    destination: Destination
-    names: list[str] = field(default_factory=list)  # of the cargo, afterwards
-    claims: list[str] = field(default_factory=list)
-    risks: list[str] = field(default_factory=list)
-    needed: dict[cst.CSTNode, bool] = field(default_factory=dict)  # statement: whether it stays too
-    renames: list[Edit] = field(default_factory=list)
-    new_names: set[str] = field(default_factory=set)
+def move(tree: Tree, cargo: list[Cargo], destination: Destination) -> Fix:
+    dependencies = Dependencies(tree, destination)
+    for each in cargo:
+        dependencies.gather(each.node, each.activation)
+    dependencies.settle([each.node for each in cargo])
+    fix = _Move(tree, destination).plan(cargo, list(dependencies.needed.values()))
+    return with_risks(fix, [*destination.risks, *dependencies.risks])
 
-    def plan(self, cargo: list[Cargo]) -> list[Edit]:
+
+class _Move:
+    def __init__(self, tree: Tree, destination: Destination) -> None:
+        self.tree = tree
+        self.destination = destination
+        self.claims: list[str] = []
+        self.renames: list[Edit] = []
+        self.new_names: set[str] = set()
+
+    def plan(self, cargo: list[Cargo], needed: list[Needed]) -> Fix:
         tree = self.tree
-        for each in cargo:
-            self._gather(each.node, each.activation)
-        moving = [*self.needed, *(each.node for each in cargo)]
-        for statement in self.needed:
-            self._settle(statement, moving, cargo[0].activation)
+        # All is named before any text is taken, since that text has to show the new names.
+        moved = [each.statement for each in needed if self._place_needed(each)]
         named = [(each, *self._name(each)) for each in cargo]
-        lines = {statement: self._lifted(statement) for statement in self.needed}
-        edits, cut = [], [statement for statement, stays in self.needed.items() if not stays]
+        lines: dict[cst.CSTNode, str] = {
+            each.statement: self._lifted(each.statement)
+            if each.statement in moved
+            else self._line(tree.text(each.statement), layout.indent_of(tree, each.statement))
+            for each in needed
+        }
+        cut: list[cst.CSTNode] = list(moved)
+        edits = []
         for each, name, whole in named:
-            statement = tree.statement(each.node)
-            value, before = layout.standalone(tree, each.node, self.renames), list[str]()
-            if each.rewrite:
-                value, before = each.rewrite(self.renames, name.rpartition(".")[2])
-            old = layout.indent_at(tree, tree.span(each.node)[0])
+            lines[each.node] = self._cargo_lines(each, name, whole)
             if whole:
-                cut.append(statement)
-                own = [tree.replace(each.node, value)] if each.rewrite else []
-                outside = [e for e in self.renames if not own or not _covers(own[0], e)]
-                text = layout.lifted(tree, statement, self.destination.indent, own + outside)
+                cut.append(tree.statement(each.node))
             else:
                 edits.append(tree.replace(each.node, name))
-                text = self._line(f"{name} = {value}", old)
-            lines[each.node] = "".join(self._line(line, old) for line in before) + text
-        edits += layout.removals(tree, cut, keep_comments=False)
-        edits += [e for e in self.renames if not any(_covers(other, e) for other in edits)]
-        text = "".join(lines[node] for node in sorted(lines, key=tree.start))
-        return [self.destination.place(text), *edits]
+        edits += layout.removals(tree, cut)
+        edits += [edit for edit in self.renames if not any(_covers(e, edit) for e in edits)]
+        placed = self.destination.place("".join(lines[n] for n in sorted(lines, key=tree.start)))
+        names = ", ".join(f"`{name}`" for _, name, _ in named)
+        claims = (*self.claims, *layout.block_claims(tree, cut))
+        return Fix(f"create {names} {self.destination.where}", (*placed, *edits), claims=claims)
+
+    def _cargo_lines(self, cargo: Cargo, name: str, whole: bool) -> str:
+        tree, indent = self.tree, self.destination.indent
+        statement = tree.statement(cargo.node)
+        old = layout.indent_at(tree, tree.start(statement if whole else cargo.node))
+        if not cargo.rewrite:
+            value = layout.standalone(tree, cargo.node, self.renames)
+            return self._lifted(statement) if whole else self._line(f"{name} = {value}", old)
+        value, before = cargo.rewrite(self.renames, name)
+        above = "".join(f"{indent}{line}\n" for line in before)
+        if not whole:
+            return f"{above}{indent}{name} = {value}\n"
+        own = tree.replace(cargo.node, layout.reindented(indent + value, indent, old).lstrip())
+        outside = [edit for edit in self.renames if not _covers(own, edit)]
+        return above + layout.lifted(tree, statement, indent, [own, *outside])
+
+    def _lifted(self, statement: cst.CSTNode) -> str:
+        return layout.lifted(self.tree, statement, self.destination.indent, self.renames)
 
     def _line(self, code: str, old: str) -> str:
         return layout.reindented(old + code, old, self.destination.indent) + "\n"
 
-    def _lifted(self, statement: cst.CSTNode) -> str:
-        tree = self.tree
-        if not self.needed[statement]:
-            return layout.lifted(tree, statement, self.destination.indent, self.renames)
-        return self._line(tree.text(statement), layout.indent_of(tree, statement))
-
-    def _gather(self, node: cst.CSTNode, activation: Activation) -> None:
-        """Find the statements that an expression needs, and check the names that stay."""
-        tree, destination = self.tree, self.destination
-        if any(isinstance(n, cst.NamedExpr | cst.Yield | cst.Await) for n in nodes.walk(node)):
-            raise NoFixError("its expression binds a name or yields")
-        for name in nodes.names_used(node):
-            scope = tree.resolve(name)
-            if tree.is_within(scope, node) or name.value in ("True", "False", "None"):
-                continue
-            if name.value in ("super", "locals") or not isinstance(scope, Scope):
-                raise NoFixError(f"it reads `{name.value}`, which exists only where it is")
-            self._check_unchanged(name)
-            if name.value == destination.owner and tree.bindings(scope, name.value) == [scope]:
-                is_local = False
-            elif scope is destination.scope:
-                start, end = destination.passed
-                bound = [b for b in tree.bindings(scope, name.value) if b is not scope]
-                is_local = destination.moves_own and any(
-                    start <= tree.span(binding)[0] < end for binding in bound
-                )
-            else:
-                is_local = not tree.is_within(destination.scope, scope)
-            if is_local:
-                self._bring(name, scope, activation)
-            elif destination.accepts:
-                destination.accepts(name, scope)
-
-    def _check_unchanged(self, name: cst.Name) -> None:
-        tree, destination = self.tree, self.destination
-        stretches = [
-            destination.passed,
-            *([tree.span(destination.left)] if destination.left else []),
-        ]
-        node: cst.CSTNode = name
-        while dotted := nodes.dotted(node):
-            if any(tree.is_mutated(dotted, *stretch) for stretch in stretches):
-                raise NoFixError(f"it reads `{dotted}`, which is changed on the way")
-            node = tree.parents[node]
-        if tree.is_declared(name.value):
-            raise NoFixError(f"it reads `{name.value}`, which a function rebinds")
-
-    def _bring(self, name: cst.Name, scope: Scope, activation: Activation) -> None:
-        tree = self.tree
-        statement = tree.sole_assignment(scope, name.value)
-        if tree.bindings(scope, name.value)[0] is scope:
-            raise NoFixError(f"it reads the parameter `{name.value}`")
-        if not statement or not statement.value or not self._always_precedes(statement, name):
-            raise NoFixError(f"it reads `{name.value}`, whose value depends on the path taken")
-        if statement not in self.needed:
-            self.needed[statement] = False
-            self._gather(statement.value, activation)
-
-    def _always_precedes(self, statement: cst.CSTNode, use: cst.CSTNode) -> bool:
-        tree = self.tree
-        same_scope = tree.scope(statement) is tree.scope(use)
-        if same_scope and tree.span(statement)[1] > tree.span(use)[0]:
-            return False
-        for ancestor in tree.ancestors(statement):
-            if tree.is_within(use, ancestor):
-                return isinstance(ancestor, _ALWAYS_RUN + (cst.Module,))
-            if isinstance(ancestor, cst.With):
-                self.risks.append("a value that it needs would leave its `with` block")
-            elif not isinstance(ancestor, _ALWAYS_RUN):
-                return False
-        return False
-
-    def _settle(
-        self, statement: cst.CSTNode, moving: list[cst.CSTNode], activation: Activation
-    ) -> None:
-        """Decide what becomes of a needed statement that other code reads too."""
-        tree, destination = self.tree, self.destination
-        target = cst.ensure_type(target_of(statement), cst.Name)
-        scope = tree.scope(statement)
-        shared = any(
-            not any(tree.is_within(reference, node) for node in moving)
-            for reference in tree.references(scope, target.value)
-        )
-        if shared and marks_of(value_of(activation, target.value)) & UNREPEATABLE:
-            self.risks.append(f"`{target.value}` would be computed once, for all its uses")
-        if destination.owner:
-            if tree.bindings(destination.scope, target.value) or self._is_read(target.value):
-                raise NoFixError(f"`{target.value}` means something else in `__init__`")
-            self.needed[statement] = shared
-            self._claim(target.value)
+    def _place_needed(self, needed: Needed) -> bool:
+        """Name a needed value at the destination. Returns whether it leaves its old place."""
+        tree, home = self.tree, self.destination.scope
+        name, scope = needed.target.value, tree.scope(needed.statement)
+        if not self.destination.owner:
+            self._rename(needed.target, scope, self._free_name(name, scope))
+            return True
+        # In `__init__` it is a local, out of the reach of the code that stays behind.
+        uses = [each for each in tree.mentions(name) if tree.scope(each) is home]
+        bound = tree.bindings(home, name)
+        if needed.shared and self._is_copied_there(needed):
+            self._claim(name, scope)
+        elif bound or uses:
+            if needed.shared:
+                raise NoFixError(f"`{name}` means something else in `__init__`")
+            self._rename(needed.target, scope, self._claim(self._fresh(name, scope), scope))
         else:
-            self._rename(target, scope, self._free_name(target.value, scope))
+            self._claim(name, scope)
+        return not needed.shared
 
-    def _is_read(self, name: str) -> bool:
-        return any(
-            self.tree.scope(each) is self.destination.scope for each in self.tree.mentions(name)
-        )
+    def _is_copied_there(self, needed: Needed) -> bool:
+        """Whether an earlier fix has put the same assignment in `__init__`."""
+        twin = self.tree.sole_assignment(self.destination.scope, needed.target.value)
+        return twin is not None and self.tree.text(twin) == self.tree.text(needed.statement)
 
     def _name(self, cargo: Cargo) -> tuple[str, bool]:
         """The cargo's name afterwards, and whether its whole statement moves."""
         tree = self.tree
-        statement = tree.statement(cargo.node)
-        scope = tree.scope(cargo.node)
-        is_value = getattr(statement, "value", None) is cargo.node
-        target = target_of(statement) if is_value else None
-        whole = False
+        statement, scope = tree.statement(cargo.node), tree.scope(cargo.node)
+        target = target_of(statement) if value_in(statement) is cargo.node else None
         if isinstance(target, cst.Name):
             whole = tree.sole_assignment(scope, target.value) is statement
-            name = self._attribute(target.value) or self._free_name(target.value, scope, whole)
+            whole = whole and not self._is_read_by_spelling(target.value, scope)
+            name = self._attribute(target.value, scope) or self._free_name(
+                target.value, scope, whole
+            )
             if whole:
                 self._rename(target, scope, name)
-        elif isinstance(target, cst.Attribute) and self._can_move_store(target, scope):
-            name, whole = nodes.dotted(target), True
-        else:
-            wish = (
-                target.attr.value.lstrip("_") if isinstance(target, cst.Attribute) else cargo.wish
-            )
-            name = self._attribute(wish) or self._claim(self._fresh(wish, scope, plain=True))
-        self.names.append(name)
-        return name, whole
+            return name, whole
+        if isinstance(target, cst.Attribute) and self._can_move_store(target, scope):
+            return self._claim(nodes.dotted(target), scope), True
+        wish = target.attr.value.lstrip("_") if isinstance(target, cst.Attribute) else cargo.wish
+        name = self._attribute(wish, scope)
+        return name or self._claim(self._fresh(wish, scope, wish), scope), False
+
+    def _is_read_by_spelling(self, name: str, scope: Scope) -> bool:
+        """`locals()` and `f"{name=}"` need the name to stay as and where it is."""
+        tree = self.tree
+        if scope is self.destination.scope:
+            return False
+        return bool(tree.search(_READS_LOCALS, scope)) or any(
+            isinstance(ancestor, cst.FormattedStringExpression) and ancestor.equal
+            for reference in tree.references(scope, name)
+            for ancestor in tree.ancestors(reference)
+        )
 
     def _can_move_store(self, target: cst.Attribute, scope: Scope) -> bool:
         """Whether `self.x = ...` may move as it is: nothing else on the way touches `self.x`."""
-        tree, destination = self.tree, self.destination
-        if not isinstance(target.value, cst.Name):
+        tree, destination, holder = self.tree, self.destination, target.value
+        home = tree.resolve(holder) if isinstance(holder, cst.Name) else None
+        if not isinstance(holder, cst.Name) or not isinstance(home, Scope):
             return False
-        home = tree.resolve(target.value)
-        reachable = target.value.value == destination.owner or (
-            not destination.owner and tree.is_within(destination.scope, home)
-        )
-        start, end = tree.span(target)
-        first = tree.start(destination.left) if destination.left else destination.passed[0]
+        if destination.owner:
+            reachable = holder.value == destination.owner
+        else:
+            reachable = tree.is_within(destination.scope, home) and not destination.vet
+            reachable = reachable and not tree.is_bound_in(home, holder.value, destination.passed)
         dotted = nodes.dotted(target)
-        touched = dotted in tree.bare[first:start] or tree.is_mutated(
-            dotted, end, tree.span(scope)[1]
+        first = tree.start(destination.left) if destination.left else destination.passed[0]
+        earlier = changes.with_callees(tree, [(first, tree.start(target)), destination.passed])
+        is_read_first = dotted in tree.bare[first : tree.start(target)] or any(
+            dotted in tree.bare[start:end]
+            for start, end in earlier
+            if not start <= tree.start(target) < end
         )
-        return reachable and not touched and len(tree.bindings(home, target.value.value)) == 1  # type: ignore[arg-type]
+        others = [each for each in changes.changes_in(tree)[dotted] if each is not target]
+        # A placeholder such as `self.x = None` in `__init__` is simply replaced.
+        is_rebound = any(not _is_in_initializer(tree, each) for each in others)
+        is_fixed = len(tree.bindings(home, holder.value)) == 1
+        return reachable and is_fixed and not is_read_first and not is_rebound
 
-    def _attribute(self, wish: str) -> str:
+    def _attribute(self, wish: str, scope: Scope) -> str:
         destination = self.destination
-        if not destination.owner:
+        if not destination.attribute:
             return ""
-        taken = destination.taken | self.new_names
-        options = [wish, *(f"{wish}_{number}" for number in range(2, len(taken) + 3))]
-        return f"{destination.owner}.{self._claim(next(o for o in options if o not in taken))}"
+        name = destination.attribute(
+            wish, {n.rpartition(".")[2] for n in self.new_names if "." in n}
+        )
+        return self._claim(f"{destination.owner}.{name}", scope)
 
     def _free_name(self, name: str, scope: Scope, may_keep: bool = True) -> str:
         """The same name, unless it would hide or overwrite another at the destination."""
+        keeps = may_keep and (scope is self.destination.scope or not self._clashes(name, scope))
+        return self._claim(name if keeps else self._fresh(name, scope), scope)
+
+    def _clashes(self, name: str, scope: Scope) -> bool:
         tree, home = self.tree, self.destination.scope
-        if scope is home and may_keep:
-            return name
-        between = [s for s in tree.scopes(scope) if s is not home and tree.is_within(s, home)]
-        clashes = name in self.new_names or any(tree.bindings(s, name) for s in [home, *between])
-        nearby = tree.mentions(name) if home is tree.module else nodes.names_used(home)
-        clashes = clashes or any(
-            each.value == name and tree.is_within(home, tree.resolve(each)) for each in nearby
+        passed = [each for each in tree.scopes(scope) if tree.is_within(each, home)]
+        if name in self.new_names or any(tree.bindings(each, name) for each in [home, *passed]):
+            return True
+        return any(
+            tree.is_within(mention, home) and tree.is_within(home, tree.resolve(mention))
+            for mention in tree.mentions(name)
         )
-        return self._claim(name if may_keep and not clashes else self._fresh(name, scope))
 
-    def _fresh(self, name: str, scope: Scope, plain: bool = False) -> str:
-        prefix = scope.name.value.strip("_") if isinstance(scope, cst.FunctionDef) else "hoisted"
+    def _fresh(self, name: str, scope: Scope, *first: str) -> str:
+        prefix = scope.name.value.strip("_") if isinstance(scope, cst.FunctionDef) else ""
         return self.tree.fresh_name(
-            [*[name] * plain, f"{prefix}_{name.lstrip('_')}"], self.new_names
+            [*first, f"{prefix or 'hoisted'}_{name.lstrip('_')}"], self.new_names
         )
 
-    def _claim(self, name: str) -> str:
+    def _claim(self, name: str, scope: Scope) -> str:
+        """Take a name at the destination, and in the outermost function whose code will read it."""
+        tree = self.tree
+        around = [each for each in (scope, *tree.scopes(scope)) if isinstance(each, nodes.Callable)]
         self.new_names.add(name)
-        self.claims.append(
-            f"{self.tree.source.path}:{self.tree.start(self.destination.scope)}:{name}"
-        )
+        self.claims += [tree.claim(each, name) for each in (self.destination.scope, *around[-1:])]
         return name
 
     def _rename(self, target: cst.Name, scope: Scope, name: str) -> None:
@@ -274,9 +221,9 @@ class Move:
             self.renames += [self.tree.replace(each, name) for each in every]
 
 
-def value_of(activation: Activation, name: str) -> Value:
-    owner = owner_of(activation.scope, name)
-    return settled(owner.slots[name]) if owner else UNKNOWN
+def _is_in_initializer(tree: Tree, node: cst.CSTNode) -> bool:
+    scope = tree.scope(node)
+    return isinstance(scope, cst.FunctionDef) and scope.name.value == "__init__"
 
 
 def _covers(outer: Edit, inner: Edit) -> bool:

@@ -8,76 +8,89 @@ from loopfix.analysis.context import Frame
 from loopfix.analysis.events import Store
 from loopfix.analysis.values import Tensor
 from loopfix.fixes import constants, layout
-from loopfix.fixes.tree import NoFixError, Scope, Tree, locate, target_of
+from loopfix.fixes.choice import NoFixError
+from loopfix.fixes.tree import Scope, Tree, locate, target_of, value_in
 from loopfix.model import Edit, Fix
 from loopfix.source import nodes
 
 _SHAPE = "only a list that starts empty, gets one `append` and is then stacked can be converted"
+_RESULTS = "the loop's results are used in a form that cannot be extended"
+_REDUCTIONS = ("reduce_sum", "reduce_mean", "reduce_max", "reduce_min", "reduce_prod")
 
 
 def fix(store: Store, tensor: Tensor) -> Fix:
     tree, append = locate(store.site)
     frames = store.ctx.frames()
-    func = getattr(append, "func", None)
-    if not (isinstance(append, cst.Call) and isinstance(func, cst.Attribute)):
+    if not (frames and isinstance(append, cst.Call) and isinstance(append.func, cst.Attribute)):
         raise NoFixError("a tensor leaves a loop only as one of its results")
-    if func.attr.value != "append" or not isinstance(func.value, cst.Name) or len(append.args) != 1:
-        raise NoFixError(_SHAPE)
-    name, scope = func.value.value, tree.resolve(func.value)
-    creation = tree.sole_assignment(scope, name) if isinstance(scope, Scope) else None
-    tf = constants.tensorflow_name(frames[-1].ctx.activation)
-    if not creation or not creation.value or not isinstance(scope, Scope) or not tf:
-        raise NoFixError(_SHAPE)
-    if tree.text(creation.value).replace(" ", "") not in ("[]", "list()") or tensor.kind == "array":
-        raise NoFixError(_SHAPE)
-    if not isinstance(tree.parents[append], cst.Expr) or isinstance(
-        append.args[0].value, cst.Tuple | cst.List | cst.Dict
-    ):
+    holder, scope, empty = _appended_list(tree, append, append.func)
+    name, tf = holder.value, constants.tensorflow_name(frames[-1].ctx.activation)
+    if not tf or tensor.kind == "array":
         raise NoFixError(_SHAPE)
     loop = tree.statement(tree.find(frames[-1].site))
-    if tree.scope(loop) is not scope or any(
-        frame.is_autograph != frames[0].is_autograph for frame in frames
-    ):
+    if tree.scope(loop) is not scope or len({frame.is_autograph for frame in frames}) > 1:
         raise NoFixError("the list and the loop are in different functions")
-    readers = [each for each in tree.references(scope, name) if each is not func.value]
-    edits = [_stack(tree, reader, tree.span(loop)[1]) for reader in readers]
     dtype = tensor.dtype or "float32"
-    edits.append(
-        tree.replace(creation.value, f"{tf}.TensorArray({tf}.{dtype}, size=0, dynamic_size=True)")
-    )
-    first = tree.span(append.args[0])[0]
-    edits += [
-        tree.replace(func, f"{name} = {name}.write"),
-        tree.edit(first, first, f"{name}.size(), "),
+    readers = [each for each in tree.references(scope, name) if each is not holder]
+    edits = [
+        tree.replace(empty, f"{tf}.TensorArray({tf}.{dtype}, size=0, dynamic_size=True)"),
+        tree.replace(append.func, f"{name} = {name}.write"),
+        tree.insert(tree.outer_span(append.args[0].value)[0], f"{name}.size(), "),
+        *(_stacked(tree, reader, tree.end(loop), tf) for reader in readers),
     ]
+    if len(readers) > 1:
+        # By default a TensorArray in a graph may be read only once.
+        edits[0] = edits[0]._replace(text=edits[0].text[:-1] + ", clear_after_read=False)")
+    claims: tuple[str, ...] = ()
     if not frames[0].is_autograph:
         edits += _thread(tree, frames, name, append, tf)
+        claims = (tree.claim(loop, "the loop variables"),)
     elif tree.scope(append) is not scope:
         raise NoFixError("the `append` is in another function than the loop")
     risk = f"the element type is {'inferred' if tensor.dtype else 'guessed'} to be {dtype}"
-    return Fix(f"collect `{name}` in a TensorArray", tuple(edits), risk)
+    return Fix(f"collect `{name}` in a TensorArray", tuple(edits), risk, claims)
 
 
-def _stack(tree: Tree, reader: cst.Name, after: int) -> Edit:
+def _appended_list(
+    tree: Tree, append: cst.Call, method: cst.Attribute
+) -> tuple[cst.Name, Scope, cst.CSTNode]:
+    """The list's name in the call, its scope, and the `[]` that it starts as."""
+    holder = method.value
+    is_statement = isinstance(tree.parents[append], cst.Expr)
+    if method.attr.value != "append" or not isinstance(holder, cst.Name) or not is_statement:
+        raise NoFixError(_SHAPE)
+    if len(append.args) != 1 or isinstance(append.args[0].value, cst.Tuple | cst.List | cst.Dict):
+        raise NoFixError(_SHAPE)
+    scope = tree.resolve(holder)
+    if not isinstance(scope, Scope):
+        raise NoFixError(_SHAPE)
+    creation = tree.sole_assignment(scope, holder.value)
+    empty = creation.value if creation else None
+    if not empty or tree.text(empty).replace(" ", "") not in ("[]", "list()"):
+        raise NoFixError(_SHAPE)
+    return holder, scope, empty
+
+
+def _stacked(tree: Tree, reader: cst.Name, after: int, tf: str) -> Edit:
+    """Rewrite one use of the list, which must come after the loop and take it as one tensor."""
     argument = tree.parents[reader]
     call = tree.parents[argument]
-    if (
-        not isinstance(argument, cst.Arg)
-        or not isinstance(call, cst.Call)
-        or tree.span(reader)[0] < after
-    ):
+    if not isinstance(argument, cst.Arg) or not isinstance(call, cst.Call):
         raise NoFixError(_SHAPE)
-    op = nodes.dotted(call.func).rpartition(".")[2]
-    others = [each for each in call.args if each is not argument]
-    on_first_axis = [tree.text(each.value) for each in others] == ["0"]
-    if argument.star or call.args[0] is not argument:
+    if argument.star or call.args[0] is not argument or tree.start(reader) < after:
         raise NoFixError(_SHAPE)
-    if op in ("stack", "convert_to_tensor") and (not others or (on_first_axis and op == "stack")):
-        return tree.replace(call, f"{reader.value}.stack()")
-    if op == "concat" and on_first_axis:
+    op, stack = nodes.dotted(call.func).rpartition(".")[2], f"{reader.value}.stack()"
+    others = [tree.text(each.value) for each in call.args[1:]]
+    if op in ("stack", "convert_to_tensor") and others in ([], ["0"]):
+        return tree.replace(call, stack)
+    if op == "concat" and others == ["0"]:
         return tree.replace(call, f"{reader.value}.concat()")
-    if op in ("reduce_sum", "reduce_mean", "reduce_max", "reduce_min"):
-        return tree.replace(reader, f"{reader.value}.stack()")
+    if op in ("add_n", "accumulate_n") and not others:
+        return tree.replace(call, f"{tf}.reduce_sum({stack}, axis=0)")
+    if op in _REDUCTIONS or op == "convert_to_tensor":
+        return tree.replace(reader, stack)
+    if op == "stack":
+        raise NoFixError("a TensorArray stacks along the first axis only; transpose its result")
     raise NoFixError(_SHAPE)
 
 
@@ -105,10 +118,11 @@ def _thread(tree: Tree, frames: list[Frame], name: str, append: cst.Call, tf: st
         parameters = nodes.positional_parameters(function)
         if function is not body and isinstance(function.params.star_arg, cst.Param):
             continue
-        if len(nodes.parameter_names(function)) != count or any(p.default for p in parameters):
+        counts = {len(parameters), len(nodes.parameter_names(function))}
+        if counts != {count} or any(each.default for each in parameters):
             raise NoFixError("`cond` or `body` has parameters beside the loop variables")
-        end = tree.span(parameters[-1].annotation or parameters[-1].name)[1]
-        edits.append(tree.edit(end, end, f", {name}"))
+        end = tree.end(parameters[-1].annotation or parameters[-1].name)
+        edits.append(tree.insert(end, f", {name}"))
     for each in nodes.walk(body.body, nested=False):
         if isinstance(each, cst.Return):
             edits.append(_with_element(tree, each.value, name, count, may_be_bare=count == 1))
@@ -119,16 +133,12 @@ def _function(tree: Tree, node: cst.CSTNode | None) -> nodes.Callable:
     """The def or lambda that an argument names, if nothing else uses it."""
     if isinstance(node, cst.Name) and isinstance(scope := tree.resolve(node), Scope):
         bound = tree.bindings(scope, node.value)
-        if (
-            len(bound) == 1
-            and len(tree.references(scope, node.value)) == 1
-            and bound[0] is not scope
-        ):
+        if len(bound) == len(tree.references(scope, node.value)) == 1 and bound[0] is not scope:
             statement = tree.statement(bound[0])
-            node = getattr(statement, "value", statement)
-    if not isinstance(node, cst.FunctionDef | cst.Lambda) or getattr(node, "decorators", None):
-        raise NoFixError("`cond` or `body` is shared, or is not a plain function")
-    return node
+            node = value_in(statement) or statement
+    if isinstance(node, cst.Lambda) or (isinstance(node, cst.FunctionDef) and not node.decorators):
+        return node
+    raise NoFixError("`cond` or `body` is shared, or is not a plain function")
 
 
 def _with_element(
@@ -138,36 +148,38 @@ def _with_element(
         return layout.appended(tree, node.elements[-1], text)
     if node and may_be_bare:
         end = tree.outer_span(node)[1]
-        return tree.edit(end, end, f", {text}")
+        return tree.insert(end, f", {text}")
     raise NoFixError("the loop variables are not written out one by one")
 
 
 def _receive(tree: Tree, call: cst.CSTNode, name: str, count: int) -> list[Edit]:
+    """Take the array from the loop's results, and leave the others as they were."""
     statement, parent = tree.statement(call), tree.parents[call]
-    start = tree.span(statement)[0]
-    target = target_of(statement)
-    if parent is statement and isinstance(statement, cst.Expr):
-        end = tree.span(call)[1]
-        return [tree.edit(start, start, f"{name} = "), tree.edit(end, end, "[-1]")]
+    target, scope = target_of(statement), tree.scope(call)
+    if isinstance(parent, cst.Expr):
+        return [tree.insert(tree.start(parent), f"{name} = "), tree.insert(tree.end(call), "[-1]")]
     if parent is statement and isinstance(target, cst.Tuple | cst.List):
         return [_with_element(tree, target, name, count)]
-    if parent is statement and isinstance(target, cst.Name) and not tree.source.is_python2:
+    if parent is statement and isinstance(target, cst.Name):
         # One loop variable comes back in a list on TensorFlow 2, and bare on 1.
-        if count > 1:
+        if count == 1 and not tree.references(scope, target.value):
+            return [tree.insert(tree.end(target), f", {name}")]
+        if count > 1 and not tree.source.is_python2:
             return [tree.replace(target, f"*{target.value}, {name}")]
-    index = (
-        getattr(parent.slice[0].slice, "value", None) if isinstance(parent, cst.Subscript) else None
-    )
-    if (
-        target
-        and index
-        and tree.parents[parent] is statement
-        and tree.text(index).lstrip("-").isdigit()
-    ):
-        names = ["_"] * count
-        if tree.references(tree.scope(call), "_") or not -count <= int(tree.text(index)) < count:
-            raise NoFixError("the loop's results are used in a form that cannot be extended")
-        names[int(tree.text(index))] = tree.text(target)
-        subscript = tree.edit(tree.outer_span(call)[1], tree.span(parent)[1], "")
-        return [tree.replace(target, ", ".join([*names, name])), subscript]
-    raise NoFixError("the loop's results are used in a form that cannot be extended")
+    index = _index(tree, parent)
+    if not target or index is None or tree.parents[parent] is not statement:
+        raise NoFixError(_RESULTS)
+    if tree.references(scope, "_") or not -count <= index < count:
+        raise NoFixError(_RESULTS)
+    names = ["_"] * count
+    names[index] = tree.text(target)
+    subscript = tree.edit(tree.outer_span(call)[1], tree.end(parent), "")
+    return [tree.replace(target, ", ".join([*names, name])), subscript]
+
+
+def _index(tree: Tree, node: cst.CSTNode) -> int | None:
+    """The number in `results[1]`."""
+    if not isinstance(node, cst.Subscript) or len(node.slice) != 1:
+        return None
+    text = tree.text(node.slice[0].slice)
+    return int(text) if text.removeprefix("-").isdigit() else None

@@ -1,87 +1,112 @@
-"""A whole file's syntax tree, with the questions that a fix asks of it."""
+"""A whole file's syntax tree: where its nodes lie, and what its names refer to."""
 
 from __future__ import annotations
 
 import builtins
 import keyword
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
-from itertools import count
+from itertools import chain, count
 
 import libcst as cst
 
+from loopfix.fixes.choice import NoFixError
 from loopfix.model import Edit
 from loopfix.source import nodes
-from loopfix.source.chunk import Chunk, Site
-from loopfix.source.document import Source
+from loopfix.source.chunk import Chunk, Site, chunk_of
+from loopfix.source.document import Source, UnreadableSourceError
 from loopfix.source.outline import WORD, outline_of
 
 Scope = cst.Module | cst.FunctionDef | cst.Lambda | cst.ClassDef
-_MUTATORS = frozenset(
-    "append extend insert pop remove clear update sort reverse fill setdefault add resize".split()
-)
-# Their functions share names with those methods.
-_LIBRARIES = ("tf", "np.", "numpy.", "tensorflow.", "K.")
-
-
-class NoFixError(Exception):
-    """Why a repair cannot be made."""
+Definition = cst.FunctionDef | cst.ClassDef
+Assignment = cst.Assign | cst.AnnAssign
+Stretch = tuple[int, int]
 
 
 class Tree:
+    """Each top-level statement is a chunk, so only those that a fix asks about are positioned."""
+
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.bare = outline_of(source.code).bare
-        self._chunk = Chunk(source, 0, len(source.code))
-        self.module = self._chunk.tree
-        self.parents = {
-            child: node for node in nodes.walk(self.module) for child in nodes.children(node)
-        }
-        self._bindings: dict[cst.CSTNode, dict[str, list[cst.CSTNode]]] = {}
+        outline = outline_of(source.code)
+        self.bare = outline.bare
+        self._chunks = [chunk_of(source, item.start, item.end) for item in outline.items]
+        self.module = cst.Module([line for chunk in self._chunks for line in chunk.tree.body])
+        self.parents: dict[cst.CSTNode, cst.CSTNode] = {}
+        self._homes: dict[cst.CSTNode, Chunk] = {}
+        self._kinds: dict[tuple[Chunk, type], list[cst.CSTNode]] = {}
+        self._bindings: dict[Scope, dict[str, list[cst.CSTNode]]] = {}
+        for chunk in self._chunks:
+            self._adopt(chunk)
 
-    def span(self, node: cst.CSTNode) -> tuple[int, int]:
-        return (0, len(self.bare)) if node is self.module else self._chunk.span(node)
+    def _adopt(self, chunk: Chunk) -> None:
+        pending: list[tuple[cst.CSTNode, cst.CSTNode]]
+        pending = [(line, self.module) for line in chunk.tree.body]
+        while pending:
+            node, parent = pending.pop()
+            self.parents[node], self._homes[node] = parent, chunk
+            self._kinds.setdefault((chunk, type(node)), []).append(node)
+            pending += [(child, node) for child in nodes.children(node)]
+
+    def span(self, node: cst.CSTNode) -> Stretch:
+        return (0, len(self.bare)) if node is self.module else self._homes[node].span(node)
 
     def start(self, node: cst.CSTNode) -> int:
-        decorators = getattr(node, "decorators", None)
-        return self.span(decorators[0] if decorators else node)[0]
+        """Where a node begins, with its decorators."""
+        decorated = isinstance(node, Definition) and node.decorators
+        return self.span(decorated[0] if decorated else node)[0]
+
+    def end(self, node: cst.CSTNode) -> int:
+        return self.span(node)[1]
+
+    def outer_span(self, node: cst.CSTNode) -> Stretch:
+        """An expression's span with the parentheses around it."""
+        if isinstance(node, cst.BaseExpression) and node.lpar:
+            chunk = self._homes[node]
+            return chunk.span(node.lpar[0])[0], chunk.span(node.rpar[-1])[1]
+        return self.span(node)
 
     def text(self, node: cst.CSTNode) -> str:
-        start, end = self.span(node)
-        return self.source.text[start:end]
+        return self.source.text[slice(*self.span(node))]
 
     def code(self, node: cst.CSTNode) -> str:
         """The node's text without strings and comments."""
-        return self.bare[self.start(node) : self.span(node)[1]]
+        return self.bare[self.start(node) : self.end(node)]
 
     def edit(self, start: int, end: int, text: str) -> Edit:
         return Edit(self.source.path, start, end, text)
 
+    def insert(self, offset: int, text: str) -> Edit:
+        return self.edit(offset, offset, text)
+
     def replace(self, node: cst.CSTNode, text: str) -> Edit:
         return self.edit(*self.span(node), text)
 
-    def outer_span(self, node: cst.CSTNode) -> tuple[int, int]:
-        """An expression's span with the parentheses around it."""
-        left, right = getattr(node, "lpar", ()), getattr(node, "rpar", ())
-        if left and right:
-            return self.span(left[0])[0], self.span(right[-1])[1]
-        return self.span(node)
+    def claim(self, node: cst.CSTNode, what: str) -> str:
+        """Something at a node that only one fix of a pass may take."""
+        return f"{self.source.path}:{self.start(node)}:{what}"
 
-    @cached_property
-    def _by_start(self) -> dict[tuple[type, int], list[cst.CSTNode]]:
-        index: dict[tuple[type, int], list[cst.CSTNode]] = {}
-        for node in self.parents:
-            index.setdefault((type(node), self.span(node)[0]), []).append(node)
-        return index
+    def holds(self, site: Site) -> bool:
+        return site.chunk.source.path == self.source.path
 
     def find(self, site: Site) -> cst.CSTNode:
-        """This tree's node for one that the trace met in a smaller chunk."""
-        start, end = site.chunk.span(site.node)
-        found = self._by_start.get((type(site.node), start), [])
-        if site.chunk.source.path != self.source.path or not found:
-            raise NoFixError("it is spread over several files")
-        return min(found, key=lambda node: abs(self.span(node)[1] - end))
+        """This tree's node for one that the trace met, perhaps in a chunk of its own."""
+        if site.node in self.parents:
+            return site.node
+        if self.holds(site):
+            start, end = site.chunk.span(site.node)
+            home = self._chunks[bisect_right(self._chunks, start, key=lambda c: c.start) - 1]
+            found = [
+                n for n in self._kinds.get((home, type(site.node)), ()) if self.span(n)[0] == start
+            ]
+            if found:
+                return min(found, key=lambda node: abs(self.end(node) - end))
+        raise NoFixError("the code that would change is spread over several files")
+
+    def every(self, kind: type[cst.CSTNode]) -> Iterator[cst.CSTNode]:
+        return chain.from_iterable(self._kinds.get((chunk, kind), ()) for chunk in self._chunks)
 
     def ancestors(self, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
         while node in self.parents:
@@ -95,6 +120,11 @@ class Tree:
         """The innermost statement that a node is, or is part of."""
         kinds = (cst.BaseSmallStatement, cst.BaseCompoundStatement)
         return next(each for each in (node, *self.ancestors(node)) if isinstance(each, kinds))
+
+    def siblings(self, statement: cst.CSTNode) -> list[cst.CSTNode]:
+        """The statements of a statement's block, itself included."""
+        blocks = (a for a in self.ancestors(statement) if isinstance(a, cst.BaseSuite | cst.Module))
+        return nodes.statements(next(blocks))
 
     def scope(self, node: cst.CSTNode) -> Scope:
         """Where a node is evaluated. Defaults and decorators are evaluated outside their def."""
@@ -114,7 +144,7 @@ class Tree:
         """The places that bind a name in a scope; the scope itself stands for a parameter."""
         if scope not in self._bindings:
             table: dict[str, list[cst.CSTNode]] = {}
-            if isinstance(scope, cst.FunctionDef | cst.Lambda):
+            if isinstance(scope, nodes.Callable):
                 table = {parameter: [scope] for parameter in nodes.parameter_names(scope)}
             for target in nodes.targets(scope if isinstance(scope, cst.Module) else scope.body):
                 if isinstance(target, cst.Name):
@@ -122,16 +152,26 @@ class Tree:
             self._bindings[scope] = table
         return self._bindings[scope].get(name, [])
 
+    def is_bound_in(self, scope: Scope, name: str, stretch: Stretch) -> bool:
+        bound = (each for each in self.bindings(scope, name) if each is not scope)
+        return any(stretch[0] <= self.start(each) < stretch[1] for each in bound)
+
     def resolve(self, name: cst.Name) -> cst.CSTNode:
         """The scope, or the comprehension, whose binding a name refers to."""
-        own = self.scope(name)
+        child: cst.CSTNode = name
+        sees_class = True
         for ancestor in self.ancestors(name):
-            if isinstance(ancestor, nodes.COMPREHENSIONS) and name.value in _loop_names(ancestor):
-                return ancestor
-        for scope in self.scopes(name):
-            visible = scope is own or not isinstance(scope, cst.ClassDef)
-            if visible and self.bindings(scope, name.value):
-                return scope
+            if isinstance(ancestor, cst.BaseComp) and not self.is_within(
+                name, ancestor.for_in.iter
+            ):
+                if name.value in _loop_names(ancestor):
+                    return ancestor
+            elif isinstance(ancestor, nodes.SCOPES) and child is ancestor.body:
+                visible = sees_class or not isinstance(ancestor, cst.ClassDef)
+                if visible and self.bindings(ancestor, name.value):
+                    return ancestor
+                sees_class = False
+            child = ancestor
         return self.module
 
     @cached_property
@@ -146,50 +186,28 @@ class Tree:
 
     def references(self, scope: Scope, name: str) -> list[cst.Name]:
         """The reads of a scope's binding, from it and from the functions in it."""
-        bound = self.bindings(scope, name)
-        found = self.mentions(name)
-        if len(found) > 32 and scope is not self.module:
-            found = [each for each in nodes.names_used(scope) if each.value == name]
-        return [each for each in found if each not in bound and self.resolve(each) is scope]
+        bound, home = self.bindings(scope, name), self._homes.get(scope)
+        nearby = (each for each in self.mentions(name) if home in (None, self._homes[each]))
+        return [each for each in nearby if each not in bound and self.resolve(each) is scope]
 
-    def sole_assignment(self, scope: Scope, name: str) -> cst.Assign | cst.AnnAssign | None:
+    def sole_assignment(self, scope: Scope, name: str) -> Assignment | None:
         """The statement `name = value`, if nothing else in the scope binds that name."""
         bound = self.bindings(scope, name)
-        if len(bound) != 1 or bound[0] is scope or self.is_declared(name):
+        if len(bound) != 1 or bound[0] is scope or self.is_declared(scope, name):
             return None
         statement = self.statement(bound[0])
-        return statement if target_of(statement) is bound[0] else None  # type: ignore[return-value]
+        if isinstance(statement, Assignment) and target_of(statement) is bound[0]:
+            return statement
+        return None
 
-    @cached_property
-    def _declared(self) -> frozenset[str]:
-        lists = re.findall(r"\b(?:global|nonlocal) +([\w, ]+)", self.bare)
-        return frozenset(WORD.findall(" ".join(lists)))
-
-    def is_declared(self, name: str) -> bool:
-        """Whether some function rebinds it with `global` or `nonlocal`."""
-        return name in self._declared
-
-    @cached_property
-    def changes(self) -> dict[str, list[cst.CSTNode]]:
-        """By dotted name: where an attribute is rebound, or an object is changed in place."""
-        found: dict[str, list[cst.CSTNode]] = {}
-        for node in self.parents:
-            changed = [target for target in nodes.own_targets(node) if type(target) is not cst.Name]
-            if type(node) is cst.Call and type(node.func) is cst.Attribute:
-                method = node.func.attr.value
-                if method == "shuffle" and node.args:
-                    changed = [node.args[0].value]
-                elif method in _MUTATORS and not nodes.dotted(node.func).startswith(_LIBRARIES):
-                    changed = [node.func.value]
-            for target in changed:
-                while type(target) is cst.Subscript:
-                    target = target.value
-                found.setdefault(nodes.dotted(target), []).append(target)
-        return found
-
-    def is_mutated(self, name: str, start: int, end: int) -> bool:
-        """Whether code between two offsets changes the object, or attribute, of a dotted name."""
-        return any(start <= self.span(node)[0] < end for node in self.changes.get(name, ()))
+    def is_declared(self, scope: Scope, name: str) -> bool:
+        """Whether `global` or `nonlocal` lets one function rebind a scope's name for another."""
+        for statement in chain(self.every(cst.Global), self.every(cst.Nonlocal)):
+            is_global = isinstance(statement, cst.Global)
+            concerned = self.is_within(statement, scope) and is_global == (scope is self.module)
+            if name in nodes.words(statement) and (concerned or self.scope(statement) is scope):
+                return True
+        return False
 
     def fresh_name(self, wishes: Iterable[str], taken: Iterable[str] = ()) -> str:
         """The first wish, or else the last one numbered, that the file does not use as a name."""
@@ -200,16 +218,21 @@ class Tree:
             used = name in self._names or name in avoid or name in self._parameters
             return not (used or keyword.iskeyword(name) or hasattr(builtins, name))
 
-        return next(filter(is_free, wishes), None) or next(filter(is_free, numbered))
+        return next(filter(is_free, chain(wishes, numbered)))
 
     @cached_property
     def _parameters(self) -> frozenset[str]:
-        return frozenset(node.name.value for node in self.parents if type(node) is cst.Param)
+        every = (cst.ensure_type(node, cst.Param) for node in self.every(cst.Param))
+        return frozenset(chain.from_iterable(WORD.findall(each.name.value) for each in every))
+
+    def search(self, pattern: re.Pattern[str], node: cst.CSTNode) -> re.Match[str] | None:
+        """A match in a node's code, outside its strings and comments."""
+        return pattern.search(self.bare, self.start(node), self.end(node))
 
 
-def _loop_names(comprehension: cst.CSTNode) -> set[str]:
+def _loop_names(comprehension: cst.BaseComp) -> set[str]:
     names: set[str] = set()
-    clause = getattr(comprehension, "for_in", None)
+    clause: cst.CompFor | None = comprehension.for_in
     while clause:
         names.update(name.value for name in nodes.names_used(clause.target))
         clause = clause.inner_for_in
@@ -223,9 +246,21 @@ def target_of(statement: cst.CSTNode) -> cst.CSTNode | None:
     return statement.target if isinstance(statement, cst.AnnAssign) and statement.value else None
 
 
+def value_in(statement: cst.CSTNode) -> cst.BaseExpression | None:
+    """The right side of an assignment."""
+    return statement.value if isinstance(statement, Assignment) else None
+
+
+def binds_or_yields(expression: cst.CSTNode) -> bool:
+    return any(isinstance(n, cst.NamedExpr | cst.Yield | cst.Await) for n in nodes.walk(expression))
+
+
 @lru_cache(maxsize=4)
 def tree_of(source: Source) -> Tree:
-    return Tree(source)
+    try:
+        return Tree(source)
+    except UnreadableSourceError:
+        raise NoFixError("another part of its file cannot be parsed") from None
 
 
 def locate(site: Site) -> tuple[Tree, cst.CSTNode]:

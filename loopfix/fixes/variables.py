@@ -1,13 +1,15 @@
-"""Choose the repair for a misplaced variable."""
+"""Choose the repair for a misplaced variable, and say what it could change."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import libcst as cst
 
-from loopfix.analysis.context import Context, FrameMark
+from loopfix.analysis.context import Activation, Context, FrameMark
 from loopfix.analysis.events import VariableMade
 from loopfix.analysis.values import (
     OPAQUE,
@@ -21,11 +23,19 @@ from loopfix.analysis.values import (
     leaves,
     marks_of,
 )
-from loopfix.fixes import hoist, initializer, keras_weight, layout
-from loopfix.fixes.hoist import Spot
-from loopfix.fixes.tree import NoFixError, locate
+from loopfix.fixes import hoist, initializer, keras_weight, style
+from loopfix.fixes.choice import NoFixError, best, with_risks
+from loopfix.fixes.route import Spot
 from loopfix.model import Fix, Strategy
-from loopfix.source import nodes
+
+
+class _Creation(NamedTuple):
+    """A variable, and the frame or trace that it has to leave."""
+
+    event: VariableMade
+    start: Context
+    born: int  # when that frame or trace began
+    owner: Instance | Handle | None  # made there too, so that it moves in the variable's place
 
 
 def owner_within(event: VariableMade, born: int) -> Instance | Handle | None:
@@ -33,81 +43,83 @@ def owner_within(event: VariableMade, born: int) -> Instance | Handle | None:
     return event.owner if event.owner and event.owner.born >= born else None
 
 
-def _spots(event: VariableMade, born: int, start: Context) -> list[Spot]:
+def _in_frames(event: VariableMade) -> _Creation:
+    frame = event.ctx.frames()[-1]
+    # In a graph the owner stays where it is, and only the creation moves.
+    owner = owner_within(event, frame.born) if event.mode == "eager" else None
+    return _Creation(event, frame.ctx, frame.born, owner)
+
+
+def _in_trace(event: VariableMade) -> _Creation:
+    if traced := event.ctx.traced:
+        return _Creation(event, traced.ctx, traced.born, owner_within(event, traced.born))
+    *_, root = event.ctx.activation.chain()
+    return _Creation(event, Context(root), 0, owner_within(event, 0))
+
+
+def _spots(creation: _Creation) -> list[Spot]:
     """The expressions that could move: the creation, then each call that only returns it."""
-    owner = owner_within(event, born)
-    made: Value = owner or event.value
+    event, owner = creation.event, creation.owner
     spots = [Spot(owner.site, owner.ctx) if owner else Spot(event.site, event.ctx)]
-    for call in reversed(spots[0].ctx.calls_since(start)):
-        results = list(leaves(call.result))
-        only_makes = made in results and all(
-            isinstance(r, Variable | Handle | Instance) for r in results
-        )
-        if not only_makes or call.has_effects or not call.site or not call.called_in:
+    ctx = spots[0].ctx
+    for call in reversed(ctx.calls_since(creation.start)):
+        site, caller = call.site, call.called_in
+        if not site or not caller or not isinstance(site.node, cst.Call):
             break
-        if (
-            not isinstance(call.site.node, cst.Call)
-            or call.called_in.frame is not spots[0].ctx.frame
-        ):
+        is_plain_call = caller.frame is ctx.frame and caller.traced is ctx.traced
+        is_body = caller.frame is not None and call in caller.frame.bodies
+        if not is_plain_call or is_body or not _only_makes(call, owner or event.value):
             break
-        if call.called_in.traced is not spots[0].ctx.traced or call in getattr(
-            call.called_in.frame, "bodies", ()
-        ):
-            break
-        spots.append(Spot(call.site, call.called_in))
+        spots.append(Spot(site, caller))
     return spots
 
 
-def _wish(event: VariableMade, born: int) -> str:
-    owner = owner_within(event, born)
-    given = const_of(event.args.get("name"))
+def _only_makes(call: Activation, made: Value) -> bool:
+    results = list(leaves(call.result))
+    all_made = all(isinstance(each, Variable | Handle | Instance) for each in results)
+    return made in results and all_made and not call.has_effects
+
+
+def _wish(creation: _Creation) -> str:
+    """A name for what is made inside an expression."""
+    event, owner = creation.event, creation.owner
     if owner:
-        return hoist.snake_case(
-            owner.cls.name if isinstance(owner, Instance) else owner.name.rpartition(".")[2]
-        )
-    if isinstance(given, str):
-        return hoist.snake_case(given)
-    is_object = isinstance(event.value, Handle) and event.symbol
-    return (
-        hoist.snake_case(event.symbol.name.rpartition(".")[2])
-        if event.symbol and is_object
-        else "variable"
-    )
+        name = owner.cls.name if isinstance(owner, Instance) else owner.name.rpartition(".")[2]
+    elif isinstance(given := const_of(event.args.get("name")), str):
+        name = given
+    elif isinstance(event.value, Handle) and event.symbol:
+        name = event.symbol.name.rpartition(".")[2]
+    else:
+        name = "variable"
+    return style.snake_case(name)
 
 
-def _hoists(
-    events: Sequence[VariableMade],
-    born: Callable[[VariableMade], int],
-    start: Callable[[VariableMade], Context],
-    move: Callable[[list[Spot]], Fix],
-) -> Fix:
-    chains = [_spots(event, born(event), start(event)) for event in events]
+def _hoist(creations: Sequence[_Creation], mover: Callable[[list[Spot], str], Fix]) -> Fix:
+    """Move the creation itself or, if that goes better, the call of a helper that makes it."""
+    chains = [_spots(creation) for creation in creations]
 
-    def attempt(level: int) -> Fix:
-        spots = [chain[level] for chain in chains]
-        routes = {}
-        for event, spot in zip(events, spots, strict=True):
-            holder = next(
-                (
-                    c.receiver
-                    for c in spot.ctx.activation.chain()
-                    if c.function and c.function.owner
-                ),
-                None,
-            )
-            key = (born(event), spot.site.node, holder)
-            routes[key] = routes.get(key, 0) + (event.site.node is events[0].site.node)
-        fix = move(list({spot.site.node: spot for spot in spots}.values()))
-        if max(routes.values()) > 1 and events[0].mode != "eager":
-            return hoist.with_risk(fix, "several variables would become one")
-        return fix
+    def attempt(spots: Sequence[Spot]) -> Fix:
+        fix = mover(list(spots), _wish(creations[0]))
+        merges = creations[0].event.mode != "eager" and _merges(creations, spots)
+        return with_risks(fix, ["several variables would become one"] * merges)
 
-    return hoist.best([partial(attempt, level) for level in range(min(map(len, chains)))])
+    return best(partial(attempt, spots) for spots in zip(*chains, strict=False))
 
 
-def _outermost(event: VariableMade) -> tuple[int, Context]:
-    frame = event.ctx.frames()[-1]
-    return frame.born, frame.ctx
+def _merges(creations: Sequence[_Creation], spots: Sequence[Spot]) -> bool:
+    """Whether one expression, once moved, would stand for several of the variables."""
+    visits: Counter[Hashable] = Counter()
+    entries: dict[Hashable, set[Hashable]] = {}
+    for creation, spot in zip(creations, spots, strict=True):
+        if creation.event.site.node is not creations[0].event.site.node:
+            continue  # another variable of the same owner
+        calls = spot.ctx.activation.chain()
+        holder = next((c.receiver for c in calls if c.function and c.function.owner), None)
+        visits[spot.site.node, holder, creation.born] += 1
+        entered = spot.ctx.calls_since(creation.start)
+        if creation.event.mode == "function" and entered and entered[0].function:
+            entries.setdefault((spot.site.node, holder), set()).add(entered[0].function.node)
+    return max(visits.values()) > 1 or any(len(each) > 1 for each in entries.values())
 
 
 def _is_written(events: Sequence[VariableMade]) -> bool:
@@ -121,71 +133,57 @@ def in_graph(events: Sequence[VariableMade], strategy: Strategy, *, runs_today: 
     first = events[0]
 
     def by_hoist() -> Fix:
-        # In a graph the owner of a variable stays where it is: only the creation moves.
-        fix = _hoists(
-            events,
-            lambda event: 2**62,
-            lambda event: _outermost(event)[1],
-            lambda spots: hoist.out_of_frames(spots, _wish(first, 2**62), counts=True),
-        )
+        fix = _hoist(list(map(_in_frames, events)), partial(hoist.out_of_frames, counts=True))
         renamed = runs_today and not first.ctx.traced
-        return hoist.with_risk(fix, "its name in checkpoints would change" * renamed)
+        return with_risks(fix, ["its name in checkpoints could change"] * renamed)
 
     def in_place() -> Fix:
-        fix = initializer.fix(first, prefer_constant=strategy == "initializer")
+        fix = initializer.fix(events, prefer_constant=strategy == "initializer")
         marks = marks_of(*(event.initial for event in events if event.initial))
         unsure = any(isinstance(mark, FrameMark) and mark.kind == "maybe" for mark in marks)
-        return hoist.with_risk(fix, "its initial value may depend on the loop" * unsure)
+        return with_risks(fix, ["its initial value may depend on the loop"] * unsure)
 
-    hoists_first = strategy == "hoist" or (
-        strategy == "auto" and first.maker.kind != "get_variable"
-    )
-    order = [by_hoist, in_place] if hoists_first else [in_place, by_hoist]
-    tried: list[str] = []
-
-    def noting(attempt: Callable[[], Fix]) -> Fix:
-        try:
-            fix = attempt()
-        except NoFixError as error:
-            tried.append(str(error))
-            raise
-        if fix.safe and tried:
-            other = "a hoist" if hoists_first else "an initializer"
-            return fix._replace(
-                description=f"{fix.description}; {other} will not do, since {tried[0]}"
-            )
-        tried.append(fix.risk)
-        return fix
-
-    fix = hoist.best([partial(noting, attempt) for attempt in order])
+    if strategy == "hoist" or (strategy == "auto" and first.maker.kind != "get_variable"):
+        fix = _preferring(by_hoist, in_place, "a hoist")
+    else:
+        fix = _preferring(in_place, by_hoist, "an initializer")
     if _is_written(events) and any(frame.is_loop for frame in first.ctx.frames()):
-        return hoist.with_risk(
-            fix, "the loop writes to it, and it will not start afresh on each iteration"
-        )
+        return with_risks(fix, ["it is written to, and will not start afresh on each iteration"])
     return fix
 
 
-def in_function(events: Sequence[VariableMade]) -> Fix:
-    first = events[0]
+def _preferring(chosen: Callable[[], Fix], other: Callable[[], Fix], name: str) -> Fix:
+    """The chosen strategy's fix, unless only the other can be safe; then that says why."""
+    objections: list[str] = []
 
-    def born(event: VariableMade) -> int:
-        return event.ctx.traced.born if event.ctx.traced else 0
+    def try_chosen() -> Fix:
+        try:
+            fix = chosen()
+        except NoFixError as error:
+            objections.append(str(error))
+            raise
+        objections.append(fix.risk)
+        return fix
 
-    def start(event: VariableMade) -> Context:
-        if event.ctx.traced:
-            return event.ctx.traced.ctx
-        root = list(event.ctx.activation.chain())[-1]
-        return Context(root)
-
-    made = owner_within(first, born(first)) or first.value
-    dress = partial(keras_weight.dress, first, made)
-
-    def move(spots: list[Spot]) -> Fix:
-        return hoist.out_of_function(
-            spots, _wish(first, born(first)), start(first), counts=True, dress=dress
+    def try_other() -> Fix:
+        fix = other()
+        return fix._replace(
+            description=f"{fix.description}; {name} will not do, since {objections[0]}"
         )
 
-    return hoist.with_risk(_hoists(events, born, start, move), *_function_risks(events))
+    return best([try_chosen, try_other])
+
+
+def in_function(events: Sequence[VariableMade]) -> Fix:
+    creations = list(map(_in_trace, events))
+    first = creations[0]
+    if first.event.symbol and first.event.symbol.name.startswith("tf.metrics."):
+        raise NoFixError("a TF1 metric makes its variables and its update in one call")
+    dress = partial(keras_weight.dress, events, first.owner or first.event.value)
+    fix = _hoist(
+        creations, partial(hoist.out_of_function, start=first.start, counts=True, dress=dress)
+    )
+    return with_risks(fix, _function_risks(events))
 
 
 def _function_risks(events: Sequence[VariableMade]) -> Iterator[str]:
@@ -198,65 +196,32 @@ def _function_risks(events: Sequence[VariableMade]) -> Iterator[str]:
             yield "its initial value would be read once, earlier than now"
         if event.maker.kind == "get_variable":
             yield "`get_variable` may find or name it differently there"
-        if event.symbol and event.symbol.name.startswith("tf.metrics."):
-            raise NoFixError("a TF1 metric makes its variables and its update in one call")
 
 
 def in_eager_code(events: Sequence[VariableMade]) -> Fix:
-    first = events[0]
-    born, start = _outermost(first)
-    wish = _wish(first, born)
+    creations = list(map(_in_frames, events))
 
-    def move(spots: list[Spot]) -> Fix:
-        return hoist.best([
-            partial(hoist.out_of_frames, spots, wish, counts=False),
-            partial(hoist.out_of_function, spots, wish, start, counts=False),
-        ])  # fmt: skip
+    def mover(spots: list[Spot], wish: str) -> Fix:
+        to_loop = partial(hoist.out_of_frames, spots, wish, counts=False)
+        further = partial(hoist.out_of_function, spots, wish, creations[0].start, counts=False)
+        return best([to_loop, further])
 
-    fix = _hoists(events, lambda e: _outermost(e)[0], lambda e: _outermost(e)[1], move)
-    return hoist.with_risk(fix, *_eager_risks(events))
+    return with_risks(_hoist(creations, mover), _eager_risks(creations))
 
 
-def _eager_risks(events: Sequence[VariableMade]) -> Iterator[str]:
-    if _is_written(events):
+def _eager_risks(creations: Sequence[_Creation]) -> Iterator[str]:
+    if _is_written([creation.event for creation in creations]):
         yield "it is written to, and would no longer be reset on each iteration"
-    for event in events:
+    for event, _, _, owner in creations:
         variable = event.value
-        if not isinstance(variable, Variable) or owner_within(event, _outermost(event)[0]):
+        if owner or not isinstance(variable, Variable):
             yield "all iterations would share one set of weights"
             continue
         marks = marks_of(event.initial) if event.initial else frozenset()
         if RANDOM in marks or (event.maker.kind != "variable" and not event.initial):
-            yield "there would be one random draw in place of one per iteration"
+            yield "there may be one random draw in place of one per iteration"
         elif marks & {STATEFUL, OPAQUE} or event.maker.kind == "get_variable":
             yield "its initial value would be computed once, and may differ between iterations"
         returned = any(variable in leaves(frame.result) for frame in event.ctx.frames())
         if variable.kept or variable.passed_on or returned:
             yield "it outlives its iteration, or is given to code that may write to it"
-
-
-def guard_above_loop(event: VariableMade, store: Spot) -> Fix:
-    """Move a create-once guard, with its creation, above the AutoGraph loops of its function."""
-    tree, node = locate(store.site)
-    frames = [
-        f for f in event.ctx.frames() if f.is_autograph and f.ctx.activation is store.ctx.activation
-    ]
-    loops = [tree.parents[tree.find(frame.site)] for frame in frames]
-    around = [a for a in tree.ancestors(node) if isinstance(a, cst.BaseCompoundStatement)]
-    between = [a for a in around[: around.index(loops[-1])] if a not in loops]
-    guard = between[0] if len(between) == 1 else None
-    if not isinstance(guard, cst.If) or guard.orelse or isinstance(tree.parents[guard], cst.If):
-        raise NoFixError("its guard is not a plain `if` directly in the loop")
-    if not all(isinstance(each, cst.Assign) for each in nodes.statements(guard.body)):
-        raise NoFixError("its guard does more than create it")
-    scope, (start, _) = tree.scope(guard), tree.span(loops[-1])
-    for name in nodes.names_used(guard):
-        bound = tree.bindings(scope, name.value)
-        if any(b is not scope and start <= tree.span(b)[0] < tree.start(guard) for b in bound):
-            raise NoFixError(f"its guard reads `{name.value}`, which the loop binds")
-    lines = layout.lifted(tree, guard, layout.indent_of(tree, loops[-1]))
-    edits = [
-        layout.insert_before(tree, loops[-1], lines),
-        *layout.removals(tree, [guard], keep_comments=False),
-    ]
-    return Fix("move the guard above the loop", tuple(edits))

@@ -1,0 +1,168 @@
+"""Find the statements that an expression needs, and check that it means the same elsewhere."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import libcst as cst
+
+from loopfix.analysis.context import Activation
+from loopfix.analysis.expressions import owner_of
+from loopfix.analysis.values import (
+    OPAQUE,
+    RANDOM,
+    STATEFUL,
+    UNKNOWN,
+    Handle,
+    Instance,
+    Map,
+    Marks,
+    Plain,
+    Seq,
+    Value,
+    Variable,
+    leaves,
+    marks_of,
+    settled,
+)
+from loopfix.fixes import changes
+from loopfix.fixes.choice import NoFixError
+from loopfix.fixes.tree import Assignment, Scope, Stretch, Tree, binds_or_yields, target_of
+from loopfix.model import Edit
+from loopfix.source import nodes
+
+UNREPEATABLE: Marks = frozenset([RANDOM, STATEFUL, OPAQUE])
+_ALWAYS_RUN = (cst.With, cst.IndentedBlock, cst.SimpleStatementSuite, cst.SimpleStatementLine)
+
+
+@dataclass
+class Destination:
+    """A place that code can be moved to."""
+
+    scope: Scope
+    indent: str
+    place: Callable[[str], list[Edit]]  # puts lines there
+    where: str  # for the fix's description
+    # The stretch of the scope that runs between the new place and the old one.
+    passed: Stretch = (0, 0)
+    # The definition that the code leaves; it may change what the moved code reads.
+    left: cst.CSTNode | None = None
+    owner: str = ""  # `self`, if the results become attributes
+    attribute: Callable[[str, set[str]], str] | None = None  # names one, from a wish
+    # Vets each name that stays bound where it is. Without it, the scope's own statements move too.
+    vet: Callable[[cst.Name, Scope], list[str]] | None = None
+    risks: Sequence[str] = ()
+
+
+@dataclass
+class Needed:
+    """An assignment that has to move with the expression."""
+
+    statement: Assignment
+    target: cst.Name
+    value: Value
+    shared: bool = False  # code that stays behind reads it too
+
+
+class Dependencies:
+    def __init__(self, tree: Tree, destination: Destination) -> None:
+        self.tree = tree
+        self.destination = destination
+        self.needed: dict[cst.CSTNode, Needed] = {}
+        self.risks: list[str] = []
+        self._stretches = [destination.passed]
+        if destination.left:
+            self._stretches.append(tree.span(destination.left))
+
+    def gather(self, node: cst.CSTNode, activation: Activation) -> None:
+        tree = self.tree
+        if binds_or_yields(node):
+            raise NoFixError("its expression binds a name or yields")
+        for name in nodes.names_used(node):
+            scope = tree.resolve(name)
+            if tree.is_within(scope, node) or name.value in ("True", "False", "None"):
+                continue
+            if name.value in ("super", "locals") or not isinstance(scope, Scope):
+                raise NoFixError(f"it reads `{name.value}`, which exists only where it is")
+            self._check_unchanged(name, scope, value_of(activation, name.value))
+            if self._must_move(name, scope):
+                self._bring(name, scope, activation)
+            elif self.destination.vet:
+                self.risks += self.destination.vet(name, scope)
+
+    def settle(self, cargo: Sequence[cst.CSTNode]) -> None:
+        """Once all is gathered: note which of the needed values other code reads too."""
+        tree, moving = self.tree, [*self.needed, *cargo]
+        for needed in self.needed.values():
+            name = needed.target.value
+            needed.shared = any(
+                not any(tree.is_within(reference, node) for node in moving)
+                for reference in tree.references(tree.scope(needed.statement), name)
+            )
+            if needed.shared and marks_of(needed.value) & UNREPEATABLE:
+                self.risks.append(f"`{name}` would be computed once, for all its uses")
+            elif any(isinstance(leaf, Variable) for leaf in leaves(needed.value)):
+                self.risks.append(f"the variable `{name}` would move with it")
+            elif needed.shared and isinstance(needed.value, Instance | Handle):
+                self.risks.append(f"`{name}` would be made once, for all its uses")
+
+    def _must_move(self, name: cst.Name, scope: Scope) -> bool:
+        tree, destination = self.tree, self.destination
+        if name.value == destination.owner and tree.bindings(scope, name.value) == [scope]:
+            return False
+        if scope is destination.scope:
+            return not destination.vet and tree.is_bound_in(scope, name.value, destination.passed)
+        return not tree.is_within(destination.scope, scope)
+
+    def _check_unchanged(self, name: cst.Name, scope: Scope, value: Value) -> None:
+        tree = self.tree
+        if changed := changes.first_changed(tree, name, self._stretches):
+            raise NoFixError(f"it reads `{changed}`, which may be changed before it is made")
+        if tree.is_declared(scope, name.value):
+            raise NoFixError(f"it reads `{name.value}`, which a function rebinds")
+        if _is_mutable(value) and any(
+            start <= tree.start(reference) < end
+            for reference in tree.references(scope, name.value)
+            if reference is not name and changes.is_handed_out(tree, reference)
+            for start, end in self._stretches
+        ):
+            self.risks.append(f"it reads `{name.value}`, which other code may change first")
+
+    def _bring(self, name: cst.Name, scope: Scope, activation: Activation) -> None:
+        tree = self.tree
+        if tree.bindings(scope, name.value)[0] is scope:
+            raise NoFixError(f"it reads the parameter `{name.value}`")
+        statement = tree.sole_assignment(scope, name.value)
+        if not statement or not statement.value:
+            raise NoFixError(f"it reads `{name.value}`, which is not set by one plain assignment")
+        if not self._always_precedes(statement, name):
+            raise NoFixError(f"it reads `{name.value}`, whose value depends on the path taken")
+        if statement not in self.needed:
+            target = cst.ensure_type(target_of(statement), cst.Name)
+            self.needed[statement] = Needed(statement, target, value_of(activation, name.value))
+            self.gather(statement.value, activation)
+
+    def _always_precedes(self, statement: cst.CSTNode, use: cst.CSTNode) -> bool:
+        tree = self.tree
+        if tree.scope(statement) is tree.scope(use) and tree.end(statement) > tree.start(use):
+            return False
+        for ancestor in tree.ancestors(statement):
+            if tree.is_within(use, ancestor):
+                return isinstance(ancestor, (*_ALWAYS_RUN, cst.Module))
+            if isinstance(ancestor, cst.With):
+                self.risks.append("a value that it needs would leave its `with` block")
+            elif not isinstance(ancestor, _ALWAYS_RUN):
+                return False
+        return False
+
+
+def value_of(activation: Activation, name: str) -> Value:
+    owner = owner_of(activation.scope, name)
+    return settled(owner.slots[name]) if owner else UNKNOWN
+
+
+def _is_mutable(value: Value) -> bool:
+    if isinstance(value, Seq):
+        return value.kind == "list"
+    return isinstance(value, Map) or (isinstance(value, Plain) and value.kind == "array")

@@ -10,6 +10,7 @@ import argparse
 import os
 import sys
 import tempfile
+import time
 from collections import Counter
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -48,18 +49,22 @@ def main() -> int:
     parser.add_argument("--programs", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", type=int, nargs="+", metavar="N", help="these of the programs")
+    parser.add_argument("--minutes", type=float, help="start no more programs after this long")
     parser.add_argument("--scratch", type=Path, metavar="FOLDER", help="where faults are saved")
     arguments = parser.parse_args()
     tf1_python = os.environ.get("LOOPFIX_TF1_PYTHON")
     if not tf1_python:
         parser.error("LOOPFIX_TF1_PYTHON must name a Python with TensorFlow 1.15")
     scratch = arguments.scratch or Path(tempfile.mkdtemp(prefix="loopfix-generated-"))
+    deadline = time.monotonic() + 60 * (arguments.minutes or float("inf"))
     recipes = sample(arguments.programs, arguments.seed)
     tallies: dict[str, Counter[str]] = {mode: Counter() for mode in MODES}
 
     with ExitStack() as stack:
         tf1, tf2 = (stack.enter_context(closing(Engine(p))) for p in (tf1_python, sys.executable))
         for number in arguments.only or range(len(recipes)):
+            if time.monotonic() > deadline:
+                break
             recipe = recipes[number]
             tally, folder = tallies[recipe.mode], f"{arguments.seed}-{number}"
             tally["programs"] += 1

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import ast
+import gc
 import sys
 import traceback
 import warnings
@@ -137,6 +138,7 @@ def report(done: list[Trial]) -> bool:
 
 
 def main() -> int:
+    gc.set_threshold(50_000)  # as the command does
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("site", nargs="*", help="only these: package/path or package/path:line")
     parser.add_argument("--package", action="append", choices=corpus.PACKAGES, help="only this")

@@ -125,10 +125,11 @@ class Tracer:
             self.steps_left = saved - (steps - self.steps_left) // 10
 
     def budget_for(self, site: Site) -> AbstractContextManager[None]:
-        """An outermost loop or traced function has steps of its own, the first times it is met."""
+        """A loop or traced function has steps of its own when first met, and whenever a script runs it."""
         self._visits[site.node] += not self.ctx.replay
-        is_new = self._visits[site.node] <= _FUNDED_VISITS or not self.ctx.assumed
-        return self.budget(STEPS_PER_LOOP) if is_new and not self.ctx.frame else nullcontext()
+        is_outermost = not any(frame.is_loop for frame in self.ctx.frames())
+        is_funded = self._visits[site.node] <= _FUNDED_VISITS or (is_outermost and not self.ctx.assumed)
+        return self.budget(STEPS_PER_LOOP) if is_funded else nullcontext()
 
     @contextmanager
     def and_undo(self) -> Iterator[None]:

@@ -177,7 +177,11 @@ class _Holder:
         else:
             ready_by = destinations.used_from(tree, self.node, home)
             destinations.check_bound_by(tree, name.value, home, ready_by)
-            if changed := changes.first_changed(tree, name, [(ready_by, len(tree.bare))]):
+        *_, read = changes.accesses(tree, name)
+        if name.value != self.owner or read is not tree.parents[name]:
+            outer = tree.scope(self.node)
+            later = (destinations.used_from(tree, self.node, outer), tree.end(outer))
+            if changed := changes.first_changed(tree, name, [later]):
                 raise NoFixError(f"it reads `{changed}`, which may change after `__init__`")
         return []
 
@@ -189,10 +193,8 @@ class _Holder:
         name = access.attr.value
         writes = [
             write
-            for dotted, found in changes.changes_in(tree).items()
-            if dotted.endswith(f".{name}")
-            for write in found
-            if not dotted.startswith("self.") or self._may_be_family(write)
+            for write in changes.attribute_writes(tree, name)
+            if not nodes.dotted(write).startswith("self.") or self._may_be_family(write)
         ]
         is_late = not all(self._is_in_initializers(write) for write in writes)
         lineage = self.instance.cls.lineage()

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import libcst as cst
 
-from loopfix.fixes.tree import Definition, Stretch, Tree
+from loopfix.fixes.tree import Definition, Stretch, Tree, target_of, value_in
 from loopfix.source import nodes
 from loopfix.source.outline import WORD
 
@@ -52,6 +52,7 @@ def _root(node: cst.CSTNode) -> cst.CSTNode:
 
 
 def _is_library(tree: Tree, root: cst.CSTNode) -> bool:
+    """Whether a name stands for a module, whose functions leave their arguments alone."""
     if not isinstance(root, cst.Name):
         return False
     if root.value in _LIBRARIES:
@@ -60,47 +61,81 @@ def _is_library(tree: Tree, root: cst.CSTNode) -> bool:
     return bool(bound) and isinstance(tree.statement(bound[0]), cst.Import)
 
 
-def first_changed(tree: Tree, name: cst.Name, stretches: Iterable[Stretch]) -> str:
+def first_changed(tree: Tree, name: cst.Name, stretches: Sequence[Stretch]) -> str:
     """What a read names (`a`, `a.b`, ...) that the stretches change, or the functions they call."""
-    stretches = list(stretches)
-    node: cst.CSTNode = name
-    while dotted := nodes.dotted(node):
-        writes = [w for w in changes_in(tree).get(dotted, ()) if _may_be_same(tree, name, w)]
-        if writes:
-            run = with_callees(tree, stretches)
-            if any(start <= tree.start(write) < end for write in writes for start, end in run):
-                return dotted
-        node = tree.parents[node]
+    for node in accesses(tree, name):
+        if isinstance(node, cst.Attribute):
+            # The object may go by any other name where its attribute is set.
+            writes = attribute_writes(tree, node.attr.value)
+        else:
+            every = changes_in(tree).get(name.value, ())
+            writes = [write for write in every if _may_be_same(tree, name, write)]
+        run = with_callees(tree, stretches) if writes else []
+        if any(start <= tree.start(write) < end for write in writes for start, end in run):
+            return nodes.dotted(node)
     return ""
 
 
+def accesses(tree: Tree, name: cst.Name) -> Iterator[cst.CSTNode]:
+    """For the `a` of `a.b.c`: `a`, `a.b` and `a.b.c`."""
+    node: cst.CSTNode = name
+    while nodes.dotted(node):
+        yield node
+        node = tree.parents[node]
+
+
+def attribute_writes(tree: Tree, attribute: str) -> list[cst.CSTNode]:
+    every = changes_in(tree).items()
+    return [write for dotted, found in every if dotted.endswith(f".{attribute}") for write in found]
+
+
 def _may_be_same(tree: Tree, name: cst.Name, write: cst.CSTNode) -> bool:
-    """Two functions' parameters may hold one object, as `self` does. Their locals do not."""
-    homes = [tree.resolve(each) for each in (name, _root(write)) if isinstance(each, cst.Name)]
+    """Two functions' parameters may hold one object. Their locals do not."""
+    homes = [tree.resolve(each) for each in (name, write) if isinstance(each, cst.Name)]
     return homes[0] is homes[-1] or any(
         isinstance(home, nodes.Callable) and name.value in nodes.parameter_names(home)
         for home in homes
     )
 
 
-def with_callees(tree: Tree, stretches: list[Stretch]) -> list[Stretch]:
-    """The stretches, and the file's functions that they mention, directly or not."""
-    functions: dict[str, list[cst.CSTNode]] = {}
+def callees(tree: Tree, stretches: Sequence[Stretch]) -> list[cst.FunctionDef]:
+    """The file's functions that the stretches mention, directly or not."""
+    functions: dict[str, list[cst.FunctionDef]] = {}
     for node in tree.every(cst.FunctionDef):
-        functions.setdefault(cst.ensure_type(node, cst.FunctionDef).name.value, []).append(node)
-    functions.pop("__init__", None)
-    run = list(stretches)
-    for stretch in run:
-        for word in WORD.findall(tree.bare, *stretch):
-            run += map(tree.span, functions.pop(word, ()))
-    return run
+        if isinstance(node, cst.FunctionDef) and node.name.value != "__init__":
+            functions.setdefault(node.name.value, []).append(node)
+    found, pending = [], list(stretches)
+    while pending:
+        for word in WORD.findall(tree.bare, *pending.pop()):
+            for function in functions.pop(word, ()):
+                found.append(function)
+                pending.append(tree.span(function))
+    return found
+
+
+def with_callees(tree: Tree, stretches: Sequence[Stretch]) -> list[Stretch]:
+    return [*stretches, *map(tree.span, callees(tree, stretches))]
+
+
+def is_changed_by_alias(tree: Tree, reference: cst.Name) -> bool:
+    """Whether a read gives the object another name, under which it is changed in place."""
+    assignment = tree.parents[reference]
+    alias = target_of(assignment) if value_in(assignment) is reference else None
+    writes = changes_in(tree).get(nodes.dotted(alias), []) if nodes.dotted(alias) else []
+    return any(write is not alias for write in writes)
+
+
+def is_called_on(tree: Tree, reference: cst.Name) -> bool:
+    """Whether a read is the `a` of `a.method()`."""
+    *_, access = accesses(tree, reference)
+    call = tree.parents[access]
+    is_method = access is not reference and not _is_library(tree, reference)
+    return is_method and isinstance(call, cst.Call) and call.func is access
 
 
 def is_handed_out(tree: Tree, reference: cst.Name) -> bool:
-    """Whether a read gives the object another name, or to code that is free to change it."""
+    """Whether a read gives the object to code that is free to change it."""
     parent = tree.parents[reference]
-    if isinstance(parent, cst.Assign):
-        return True
     call = tree.parents.get(parent)
     if not isinstance(parent, cst.Arg) or not isinstance(call, cst.Call):
         return False

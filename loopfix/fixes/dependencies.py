@@ -20,6 +20,7 @@ from loopfix.analysis.values import (
     Marks,
     Plain,
     Seq,
+    Unknown,
     Value,
     Variable,
     leaves,
@@ -33,6 +34,7 @@ from loopfix.model import Edit
 from loopfix.source import nodes
 
 UNREPEATABLE: Marks = frozenset([RANDOM, STATEFUL, OPAQUE])
+_FIXED = ("shape", "dtype", "get_shape")
 _ALWAYS_RUN = (cst.With, cst.IndentedBlock, cst.SimpleStatementSuite, cst.SimpleStatementLine)
 
 
@@ -79,13 +81,16 @@ class Dependencies:
         tree = self.tree
         if binds_or_yields(node):
             raise NoFixError("its expression binds a name or yields")
+        self._check_callees(node)
         for name in nodes.names_used(node):
             scope = tree.resolve(name)
             if tree.is_within(scope, node) or name.value in ("True", "False", "None"):
                 continue
             if name.value in ("super", "locals") or not isinstance(scope, Scope):
                 raise NoFixError(f"it reads `{name.value}`, which exists only where it is")
-            self._check_unchanged(name, scope, value_of(activation, name.value))
+            self._check_unchanged(name, scope)
+            if self._may_change_unseen(name, scope, value_of(activation, name.value)):
+                self.risks.append(f"it reads `{name.value}`, which other code may change first")
             if self._must_move(name, scope):
                 self._bring(name, scope, activation)
             elif self.destination.vet:
@@ -115,19 +120,45 @@ class Dependencies:
             return not destination.vet and tree.is_bound_in(scope, name.value, destination.passed)
         return not tree.is_within(destination.scope, scope)
 
-    def _check_unchanged(self, name: cst.Name, scope: Scope, value: Value) -> None:
-        tree = self.tree
-        if changed := changes.first_changed(tree, name, self._stretches):
+    def _check_unchanged(self, name: cst.Name, scope: Scope) -> None:
+        if changed := changes.first_changed(self.tree, name, self._stretches):
             raise NoFixError(f"it reads `{changed}`, which may be changed before it is made")
-        if tree.is_declared(scope, name.value):
+        if self.tree.is_declared(scope, name.value):
             raise NoFixError(f"it reads `{name.value}`, which a function rebinds")
-        if _is_mutable(value) and any(
-            start <= tree.start(reference) < end
-            for reference in tree.references(scope, name.value)
-            if reference is not name and changes.is_handed_out(tree, reference)
-            for start, end in self._stretches
-        ):
-            self.risks.append(f"it reads `{name.value}`, which other code may change first")
+
+    def _check_callees(self, node: cst.CSTNode) -> None:
+        """What the file's own functions read, when an expression calls them, it reads too."""
+        tree, destination = self.tree, self.destination
+        for function in changes.callees(tree, [tree.span(node)]):
+            for name in nodes.names_used(function.body):
+                scope = tree.resolve(name)
+                is_own = tree.is_within(scope, function) and name.value != "self"
+                if is_own or not isinstance(scope, Scope) or tree.is_within(node, function):
+                    continue
+                self._check_unchanged(name, scope)
+                if scope is destination.scope and self._must_move(name, scope):
+                    raise NoFixError(f"it needs `{name.value}`, which is bound on the way")
+
+    def _may_change_unseen(self, name: cst.Name, scope: Scope, value: Value) -> bool:
+        """Whether code on the way has the means to change an object that is read."""
+        tree = self.tree
+        others = [each for each in tree.references(scope, name.value) if each is not name]
+        access = tree.parents[name]
+        reads_state = isinstance(access, cst.Attribute) and access.attr.value not in _FIXED
+        if isinstance(value, Unknown) and reads_state:
+            return any(changes.is_called_on(tree, each) for each in self._on_the_way(others))
+        if not _is_mutable(value):
+            return False
+        is_aliased = any(changes.is_changed_by_alias(tree, each) for each in others)
+        return is_aliased or any(
+            changes.is_handed_out(tree, each) for each in self._on_the_way(others)
+        )
+
+    def _on_the_way(self, names: list[cst.Name]) -> list[cst.Name]:
+        start = self.tree.start
+        return [
+            n for n in names if any(first <= start(n) < last for first, last in self._stretches)
+        ]
 
     def _bring(self, name: cst.Name, scope: Scope, activation: Activation) -> None:
         tree = self.tree

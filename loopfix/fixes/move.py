@@ -137,7 +137,8 @@ class _Move:
             return name, whole
         if isinstance(target, cst.Attribute) and self._can_move_store(target, scope):
             return self._claim(nodes.dotted(target), scope), True
-        wish = target.attr.value.lstrip("_") if isinstance(target, cst.Attribute) else cargo.wish
+        given = nodes.dotted(target or _unpacked_to(tree, cargo.node))
+        wish = given.rpartition(".")[2].lstrip("_") or cargo.wish
         name = self._attribute(wish, scope)
         return name or self._claim(self._fresh(wish, scope, wish), scope), False
 
@@ -219,6 +220,16 @@ class _Move:
         if name != target.value:
             every = [target, *self.tree.references(scope, target.value)]
             self.renames += [self.tree.replace(each, name) for each in every]
+
+
+def _unpacked_to(tree: Tree, node: cst.CSTNode) -> cst.CSTNode | None:
+    """For the `y` of `a, b = x, y`: the `b`."""
+    statement = tree.statement(node)
+    targets, values = target_of(statement), value_in(statement)
+    if not isinstance(targets, cst.Tuple) or not isinstance(values, cst.Tuple):
+        return None
+    pairs = zip(targets.elements, values.elements, strict=False)
+    return next((target.value for target, value in pairs if value.value is node), None)
 
 
 def _is_in_initializer(tree: Tree, node: cst.CSTNode) -> bool:

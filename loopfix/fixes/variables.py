@@ -118,7 +118,13 @@ def _merges(creations: Sequence[_Creation], spots: Sequence[Spot]) -> bool:
         visits[spot.site.node, holder, creation.born] += 1
         entered = spot.ctx.calls_since(creation.start)
         if creation.event.mode == "function" and entered and entered[0].function:
-            entries.setdefault((spot.site.node, holder), set()).add(entered[0].function.node)
+            # Each `tf.function` that wraps one plain function would have had its own.
+            traced = creation.event.ctx.traced
+            wrapper = (
+                traced.site.node if traced and traced.kind == "function" and not holder else None
+            )
+            entry = (entered[0].function.node, wrapper)
+            entries.setdefault((spot.site.node, holder), set()).add(entry)
     return max(visits.values()) > 1 or any(len(each) > 1 for each in entries.values())
 
 

@@ -55,8 +55,7 @@ def _why(frame: Frame, trace: Trace, options: Options) -> str:
     if options.mode != "auto":
         return "set by --mode or the configuration"
     if frame.mode == "function" and frame.ctx.traced:
-        origins = {"function": "a tf.function", "keras": "a Keras method", "dataset": "Dataset.map"}
-        return f"reached from {origins.get(frame.ctx.traced.kind, frame.ctx.traced.kind)}"
+        return f"traced by {frame.ctx.traced.tracer}"
     if frame.mode == "graph" and not trace.dialect.graph:
         return "built in an explicit graph"
     return trace.dialect.reason

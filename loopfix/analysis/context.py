@@ -136,6 +136,12 @@ class Traced:
     has_session: bool = False
     draws: list[StateMark] = field(default_factory=list)
 
+    @property
+    def tracer(self) -> str:
+        """What traces it, for a message."""
+        names = {"function": "a tf.function", "dataset": "a Dataset", "estimator": "an Estimator"}
+        return names.get(self.kind, "Keras" if self.kind == "keras" else self.kind)
+
 
 class PythonLoop(Mark):
     """A `for` or `while` that Python runs. As a mark: the value changes from pass to pass."""
@@ -176,6 +182,9 @@ class Context(NamedTuple):
 
     def under(self, kind: str, site: Site) -> Context:
         return self._replace(conditions=(*self.conditions, Condition(kind, site)))
+
+    def is_under(self, *kinds: str) -> bool:
+        return any(condition.kind in kinds for condition in self.conditions)
 
     def frames(self) -> list[Frame]:
         return list(self.frame.chain()) if self.frame else []

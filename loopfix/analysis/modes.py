@@ -101,7 +101,7 @@ def _tf1_name(code: str) -> str:
     imports = [each for each in outline_of(code).imports if each.module.startswith("tensorflow")]
     aliases = {"tf", "tf1", "v1", *(each.bound_name for each in imports if _is_top_level(each))}
     for sign in _TF1_NAME.finditer(code):
-        root = _LAST_WORD.findall(code[max(sign.start() - 24, 0) : sign.start()])[0]
+        root: str = _LAST_WORD.findall(code[max(sign.start() - 24, 0) : sign.start()])[0]
         # TF2 code borrows TF1's ops by their long names, but not its sessions or scopes.
         is_borrowed = not _STRUCTURAL.search(sign[0]) and (
             ".compat." in sign[0] or (root != "tf" and "v2" in code)

@@ -83,18 +83,21 @@ def make(
         dtype,
         shape,
     )
-    tensor.takes_array = any(
-        isinstance(leaf, Plain)
-        and leaf.kind in ("array", "data")
-        or (isinstance(leaf, Unknown) and OPAQUE in leaf.marks)
-        for operand in (operands if t.ctx.loops else ())
-        for leaf in leaves(operand)
-    )
+    if t.ctx.loops:
+        tensor.takes_array = any(_may_change(leaf) for each in operands for leaf in leaves(each))
     if frame and args and not t.ctx.replay:
         t.trace.frame_tensors.append(tensor)
     if t.ctx.loops and t.mode == "graph" and not t.ctx.frame and not t.loading:
         _note_built(t, tensor)
     return tensor
+
+
+def _may_change(value: Value) -> bool:
+    return (
+        value.kind in ("array", "data")
+        if isinstance(value, Plain)
+        else isinstance(value, Unknown) and OPAQUE in value.marks
+    )
 
 
 def _is_library_name(value: Value) -> bool:

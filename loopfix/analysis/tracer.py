@@ -31,7 +31,6 @@ from loopfix.source.document import Source
 # Expressions evaluated before calls are no longer entered, per function traced or per loop.
 STEPS_PER_FUNCTION = 3_000
 STEPS_PER_LOOP = 10_000
-_FUNDED_VISITS = 1
 
 
 class Flow(Enum):
@@ -125,10 +124,10 @@ class Tracer:
             self.steps_left = saved - (steps - self.steps_left) // 10
 
     def budget_for(self, site: Site) -> AbstractContextManager[None]:
-        """A loop or traced function has steps of its own when first met, and whenever a script runs it."""
+        """A loop or trace has steps of its own when first met, and whenever a script runs it."""
         self._visits[site.node] += not self.ctx.replay
         is_outermost = not any(frame.is_loop for frame in self.ctx.frames())
-        is_funded = self._visits[site.node] <= _FUNDED_VISITS or (is_outermost and not self.ctx.assumed)
+        is_funded = self._visits[site.node] <= 1 or (is_outermost and not self.ctx.assumed)
         return self.budget(STEPS_PER_LOOP) if is_funded else nullcontext()
 
     @contextmanager

@@ -29,7 +29,7 @@ class Checker:
     def events(self, kind: type[E]) -> Iterator[E]:
         """The events of a kind, but for those in code that is expected to fail."""
         for event in self.trace.events:
-            if isinstance(event, kind) and all(c.kind != "expected" for c in event.ctx.conditions):
+            if isinstance(event, kind) and not event.ctx.is_under("expected"):
                 yield event
 
     def enabled(self, *codes: str) -> str:
@@ -100,17 +100,13 @@ def _introduce(frame: Frame) -> tuple[Site, str]:
     return head_of(frame.site), f"in this {noun(frame)}"
 
 
-def chain(ctx: Context, start: Context | None = None) -> list[tuple[Site, str]]:
+def chain(ctx: Context) -> list[tuple[Site, str]]:
     """The frames, and each call on the way from the outermost one to where `ctx` is."""
-    frames = ctx.frames()[::-1]
+    frames, traced = ctx.frames()[::-1], ctx.traced
     steps = [_introduce(frame) for frame in frames]
-    traced = ctx.traced
-    if traced and (not frames or start):
-        origins = {"function": "`tf.function`", "keras": "Keras", "dataset": "`Dataset.map`"}
-        steps.insert(
-            0, (head_of(traced.site), f"{origins.get(traced.kind, 'TensorFlow')} traces from here")
-        )
-    origin = start or (frames[0].ctx if frames else traced.ctx if traced else ctx)
+    if traced and not frames:
+        steps.append((head_of(traced.site), f"traced by {traced.tracer} from here"))
+    origin = frames[0].ctx if frames else traced.ctx if traced else ctx
     opened = {frame.site.node for frame in frames}
     for call in ctx.calls_since(origin):
         entered_by_trace = traced and call.caller is traced.ctx.activation
@@ -134,5 +130,4 @@ def is_unconditional(ctx: Context) -> bool:
     """Whether the code runs whenever its frame or traced function does, with no error caught."""
     frames = ctx.frames()
     start = ctx.traced.ctx if ctx.traced else frames[-1].ctx if frames else None
-    kinds = {condition.kind for condition in ctx.conditions}
-    return not kinds & {"try", "probe"} and not (ctx.conditions_since(start) if start else kinds)
+    return not ctx.is_under("try", "probe") and not (start and ctx.conditions_since(start))

@@ -31,14 +31,17 @@ def check(checker: Checker) -> None:
         in_loop = any(frame.is_loop for frame in tensor.ctx.frames())
         if in_loop and all(_is_fixed(each) and each not in initial_values for each in group):
             checker.report(
-                "LF007", "warning", tensor.site, "this constant is built inside the loop",
+                "LF007",
+                "warning",
+                tensor.site,
+                "this constant is built inside the loop",
                 ctx=tensor.ctx,
                 label="the same on every iteration",
                 related=chain(tensor.ctx),
                 note="This is correct, but eager code builds it again on each iteration.",
                 advice="Build it before the loop.",
                 fix=partial(hoist.constant, tensor),
-            )  # fmt: skip
+            )
 
 
 def _is_fixed(tensor: Tensor) -> bool:

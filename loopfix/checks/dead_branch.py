@@ -11,19 +11,18 @@ from loopfix.source.chunk import Site
 def check(checker: Checker) -> None:
     for merge in checker.events(Merged):
         checker.report(
-            "LF203", "warning", merge.site, f"{merge.live} inputs of this `merge` are live",
+            "LF203",
+            "warning",
+            merge.site,
+            f"{merge.live} inputs of this `merge` are live",
             ctx=merge.ctx,
             label="returns any one of them",
             note="`merge` forwards whichever input is ready first.",
             advice="Give it the two sides of one `switch`, or use `tf.cond`.",
-        )  # fmt: skip
+        )
     seen: set[Dead] = set()
     for event in checker.events(Evaluation):
-        if (
-            event.how == "numpy"
-            or event.mode != "graph"
-            or any(c.kind == "try" for c in event.ctx.conditions)
-        ):
+        if event.how == "numpy" or event.mode != "graph" or event.ctx.is_under("try"):
             continue
         for tensor in tensors_in(event.fetches):
             for dead in sorted(
@@ -51,19 +50,24 @@ def _report(checker: Checker, event: Evaluation, tensor: Tensor, dead: Dead) -> 
     run = (head_of(event.site), "it is fetched here")
     if dead.side == "merge":
         checker.report(
-            "LF203", "error", dead.site, "no input of this `merge` is live",
+            "LF203",
+            "error",
+            dead.site,
+            "no input of this `merge` is live",
             ctx=event.ctx,
             label="never has a value",
             related=[run],
             advice="Give it the side that each `switch` takes, too.",
-        )  # fmt: skip
+        )
         return
     other = "false" if dead.side == "true" else "true"
     checker.report(
-        "LF203", "error", _first_use(tensor, dead) or event.site,
+        "LF203",
+        "error",
+        _first_use(tensor, dead) or event.site,
         f"the {dead.side} output of a `switch` is used, but its predicate is always {other}",
         ctx=event.ctx,
         label="never has a value",
         related=[(head_of(dead.site), "`switch` returns (false output, true output)"), run],
         advice=f"Use the {other} output, or `merge` the two.",
-    )  # fmt: skip
+    )

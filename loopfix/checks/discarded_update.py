@@ -12,43 +12,49 @@ from loopfix.fixes import loop_state
 
 def check(checker: Checker) -> None:
     for event in checker.events(Dropped):
-        tensor, ctx = event.tensor, event.ctx
-        if any(condition.kind in ("probe", "wrapper", "try") for condition in ctx.conditions):
+        if event.ctx.is_under("probe", "wrapper", "try"):
             continue
-        call = head_of(event.site).brief
         # Outside a frame, only a script shows for certain that it is building a graph.
-        in_graph = event.mode == "graph" and (is_traced(event) or not ctx.assumed)
-        if (
-            tensor.kind == "array"
-            and tensor.op in api.ARRAY_UPDATES
-            and (is_traced(event) or in_graph)
-        ):
-            array = call.rpartition(".")[0]
-            checker.report(
-                "LF103", "warning", event.site, f"the result of `{call}` is dropped, so nothing is written",
-                ctx=ctx,
-                label="returns the updated array",
-                related=chain(ctx),
-                note="In a graph, a TensorArray is not changed in place.",
-                advice=f"Write `{array} = {call}(...)`, and carry `{array}` through the loop.",
-                fix=partial(loop_state.rebind_write, event),
-            )  # fmt: skip
-        elif (
-            tensor.op in api.ASSIGNMENTS
-            and in_graph
-            and not ctx.traced
-            and _never_runs(checker, event)
-        ):
-            checker.report(
-                "LF103", "warning", event.site, f"the result of `{call}` is dropped, so it never runs",
-                ctx=ctx,
-                label="nothing depends on this op",
-                related=chain(ctx),
-                note="A TF1 graph runs only the ops that a fetched value depends on.",
-                advice=f"Put what follows under `with tf.control_dependencies([{call}(...)]):`.",
-            )  # fmt: skip
+        in_graph = event.mode == "graph" and (is_traced(event) or not event.ctx.assumed)
+        if event.tensor.op in api.ARRAY_UPDATES:
+            if in_graph or is_traced(event):
+                _report_write(checker, event)
+        elif in_graph and not event.ctx.traced and not _can_be_fetched_by_name(event):
+            _report_assignment(checker, event)
 
 
-def _never_runs(checker: Checker, event: Dropped) -> bool:
-    """A named op may be fetched by its name."""
-    return not (event.tensor.args and "name" in event.tensor.args.keywords)
+def _can_be_fetched_by_name(event: Dropped) -> bool:
+    return bool(event.tensor.args and "name" in event.tensor.args.keywords)
+
+
+def _report_write(checker: Checker, event: Dropped) -> None:
+    call = head_of(event.site).brief
+    array = call.rpartition(".")[0]
+    checker.report(
+        "LF103",
+        "warning",
+        event.site,
+        f"the result of `{call}` is dropped, so nothing is written",
+        ctx=event.ctx,
+        label="returns the updated array",
+        related=chain(event.ctx),
+        note="In a graph, a TensorArray is not changed in place.",
+        advice=f"Write `{array} = {call}(...)`, and carry `{array}` through the loop.",
+        fix=partial(loop_state.rebind_write, event),
+    )
+
+
+def _report_assignment(checker: Checker, event: Dropped) -> None:
+    call = head_of(event.site).brief
+    remedy = f"Put what follows under `with tf.control_dependencies([{call}(...)]):`."
+    checker.report(
+        "LF103",
+        "warning",
+        event.site,
+        f"the result of `{call}` is dropped, so it never runs",
+        ctx=event.ctx,
+        label="nothing depends on this op",
+        related=chain(event.ctx),
+        note="A TF1 graph runs only the ops that a fetched value depends on.",
+        advice=remedy if event.ctx.frame else f"Run it: `sess.run({call}(...))`.",
+    )

@@ -24,46 +24,49 @@ def check(checker: Checker) -> None:
         escape, store = group[0]
         tensor = escape.tensor
         where = noun(tensor.frame) if tensor.frame else "loop"
-        use = escape.site if not isinstance(escape.site.node, cst.Call) else head_of(escape.site)
+        use = head_of(escape.site)
         related = [*chain(store.ctx), (use, f"it is used here, outside the {where}")]
         report = partial(checker.report, ctx=store.ctx, related=related)
         kept_in = _holder_text(store)
         if store.collection:
             report(
-                "LF006", "error", store.site,
-                f"an op made in the {where} joins `{store.collection}`, which is gathered outside it",
+                "LF006",
+                "error",
+                store.site,
+                f"an op made in the {where} joins `{store.collection}`, which is used outside it",
                 label=f"made in the {where}'s frame",
                 note=f"Nothing outside a {where} can depend on an op inside it.",
                 advice=_collection_advice(store.collection),
-            )  # fmt: skip
+            )
         elif is_constant(tensor) and checker.enabled("LF002") and not _is_appended(store):
             report(
-                "LF002", "error", store.site,
+                "LF002",
+                "error",
+                store.site,
                 f"`{kept_in}` holds a constant made inside the {where}, and is used outside it",
                 label=f"made in the {where}'s frame",
                 note=f"A tensor leaves a {where} only as one of its results.",
                 advice=f"Build the value of `{kept_in}` before the {where}.",
                 fix=partial(hoist.constant, tensor),
-            )  # fmt: skip
+            )
         else:
             report(
-                "LF005", "error", store.site,
+                "LF005",
+                "error",
+                store.site,
                 f"`{kept_in}` keeps a tensor of the {where}, and is used outside it",
                 label=f"stored while the {where} is traced",
-                note=f"The body runs once, to build a graph. A tensor leaves a {where} only as one of its results.",
-                advice=f"Return the value from the {where} and assign `{kept_in}` from its result"
-                + ("; collect one value per iteration in a `tf.TensorArray`." if where == "loop" else "."),
+                note=f"A tensor leaves a {where} only as one of its results.",
+                advice=f"Make `{kept_in}` a `tf.TensorArray` that the loop carries and writes to."
+                if _is_appended(store) and where == "loop"
+                else f"Return the value from the {where}, and assign `{kept_in}` from its result.",
                 fix=partial(tensor_array.fix, store, tensor),
-            )  # fmt: skip
+            )
 
 
 def _fails(checker: Checker, escape: Escape, store: Store) -> bool:
     frame = escape.tensor.frame
-    if (
-        not frame
-        or not is_traced(store)
-        or any(c.kind in ("try", "probe") for c in escape.ctx.conditions)
-    ):
+    if not frame or not is_traced(store) or escape.ctx.is_under("try", "probe"):
         return False
     if "wrapper" in store.ctx.conditions_since(frame.ctx):
         return False

@@ -11,7 +11,9 @@ def check(checker: Checker) -> None:
     for event in checker.events(Evaluation):
         if is_traced(event) and is_unconditional(event.ctx) and _has_no_value(event):
             checker.report(
-                "LF201", "error", event.site,
+                "LF201",
+                "error",
+                event.site,
                 f"`{head_of(event.site).brief}()` asks for a value while the graph is being built",
                 ctx=event.ctx,
                 label="there is no value yet",
@@ -19,7 +21,7 @@ def check(checker: Checker) -> None:
                 note="This code only describes the computation; it runs later, without Python.",
                 advice="Keep computing with TensorFlow ops, such as `tf.gather` for a look-up, "
                 "or wrap the Python part in `tf.py_function`.",
-            )  # fmt: skip
+            )
 
 
 def _has_no_value(event: Evaluation) -> bool:

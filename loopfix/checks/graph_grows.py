@@ -42,16 +42,20 @@ def check(checker: Checker) -> None:
         related.append((head_of(loop.runs[0]), "the session runs here"))
         finalized = event.finalized_at is not None
         checker.report(
-            "LF202", "error" if finalized else "warning", event.site,
-            "this op is built after the graph was finalized" if finalized else "this op is added to the graph on every pass of the loop",
+            "LF202",
+            "error" if finalized else "warning",
+            event.site,
+            "this op is built after the graph was finalized"
+            if finalized
+            else "this op is added to the graph on every pass of the loop",
             ctx=event.ctx,
             label="a new node each time",
             related=related,
-            note="Nodes are never removed from a graph, so the program slows down and runs out of memory.",
+            note="Nodes are never removed from a graph, so the program gets ever slower.",
             advice=f"Build `{event.site.brief}` once, before the loop, with a `tf.placeholder` for "
             "each value that changes, and feed those to `Session.run`.",
             fix=partial(python_loop.fix, sites),
-        )  # fmt: skip
+        )
 
 
 def _line(event: OpBuilt) -> tuple[str, int]:
@@ -75,10 +79,8 @@ def _grows(event: OpBuilt) -> bool:
     loop, tensor = event.loop, event.tensor
     if loop.differs or not loop.runs or event.ctx.traced or event.ctx.graph is not loop.ctx.graph:
         return False
-    if not isinstance(loop.site.node, cst.For | cst.While) or not isinstance(
-        event.site.node, cst.BaseExpression | cst.AugAssign
-    ):
-        return False
+    if not isinstance(loop.site.node, cst.For | cst.While):
+        return False  # a comprehension builds a list of different things
     for condition in event.ctx.conditions[len(loop.ctx.conditions) :]:
         if condition.kind != "try" and not _is_periodic(condition.site.node):
             return False

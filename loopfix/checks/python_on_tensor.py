@@ -8,12 +8,27 @@ from loopfix.checks.common import Checker, chain, is_traced, is_unconditional
 # For each kind of use: what is wrong, and what to write.
 _WORDING = {
     "test": ("Python cannot test `{}`, a symbolic tensor", "Use `tf.cond({}, ...)` or `tf.where`."),
-    "equality": ("`==` and `!=` compare `{}` as an object, not by value", "Use `tf.equal({}, ...)` with `tf.cond` or `tf.where`."),
-    "index": ("a Python list or NumPy array cannot be indexed by `{}`, a symbolic tensor", "Use `tf.gather(values, {})`."),
-    "item": ("`{}` is a tensor, which takes no item assignment", "Use `tf.tensor_scatter_nd_update({}, ...)`, or a `tf.TensorArray`."),
-    "iterate": ("Python cannot iterate over `{}`, a symbolic tensor", "Use `tf.map_fn(..., {0})`, or `tf.unstack({0})` if its length is fixed."),
-    "number": ("Python cannot make a number of `{}`, a symbolic tensor", "Use `tf.cast({0}, ...)`, or `tf.range({0})` in a graph loop."),
-}  # fmt: skip
+    "equality": (
+        "`{}` is compared as an object, not by value",
+        "Use `tf.equal({0}, ...)` or `tf.not_equal({0}, ...)`, and choose with `tf.where`.",
+    ),
+    "index": (
+        "a list, dict or NumPy array cannot be indexed by `{}`, a symbolic tensor",
+        "Use `tf.gather(values, {})`.",
+    ),
+    "item": (
+        "`{}` is a tensor, which takes no item assignment",
+        "Use `tf.tensor_scatter_nd_update({}, ...)`, or a `tf.TensorArray`.",
+    ),
+    "iterate": (
+        "Python cannot iterate over `{}`, a symbolic tensor",
+        "Use `tf.map_fn(..., {0})`, or `tf.unstack({0})` if its length is fixed.",
+    ),
+    "number": (
+        "Python cannot make a number of `{}`, a symbolic tensor",
+        "Use `tf.cast({0}, ...)`, or `tf.range({0})` in a graph loop.",
+    ),
+}
 
 
 def check(checker: Checker) -> None:
@@ -22,10 +37,12 @@ def check(checker: Checker) -> None:
             message, advice = _WORDING[event.kind]
             operand = event.operand.brief
             checker.report(
-                "LF105", "warning" if event.kind == "equality" else "error", event.site,
+                "LF105",
+                "warning" if event.kind == "equality" else "error",
+                event.site,
                 message.format(operand),
                 ctx=event.ctx,
                 label="has no value while the graph is built",
                 related=chain(event.ctx),
                 advice=advice.format(operand),
-            )  # fmt: skip
+            )

@@ -19,11 +19,14 @@ def check(checker: Checker) -> None:
                 else "shape_invariants"
             )
             checker.report(
-                "LF102", "error", growth.site, f"{subject} grows along axis {growth.axis} on each iteration",
+                "LF102",
+                "error",
+                growth.site,
+                f"{subject} grows along axis {growth.axis} on each iteration",
                 ctx=growth.ctx,
                 label="longer than the value that came in",
                 related=chain(growth.ctx),
-                note="A loop variable keeps its shape unless an invariant says which axes may change.",
-                advice=f"Give `{option}` a shape with None for that axis, or collect in a `tf.TensorArray`.",
+                note="A loop variable keeps its shape unless an invariant lets an axis change.",
+                advice=f"Give `{option}` None for that axis, or collect in a `tf.TensorArray`.",
                 fix=partial(loop_state.add_invariants, growths),
-            )  # fmt: skip
+            )

@@ -11,10 +11,14 @@ def check(checker: Checker) -> None:
         if is_traced(event) and is_unconditional(event.ctx):
             name = event.operand.brief
             checker.report(
-                "LF104", "error", event.site, f"`{name}` is a plain tensor here, and cannot be assigned to",
+                "LF104",
+                "error",
+                event.site,
+                f"`{name}` is a plain tensor here, and cannot be assigned to",
                 ctx=event.ctx,
                 label="not the variable any more",
                 related=chain(event.ctx),
                 note="A variable in `loop_vars` is read once, and the body gets its value.",
-                advice=f"Take the variable out of `loop_vars` and use it directly, or return the new value of `{name}`.",
-            )  # fmt: skip
+                advice=f"Take the variable out of `loop_vars` and use it directly, "
+                f"or return the new value of `{name}`.",
+            )

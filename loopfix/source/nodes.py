@@ -33,7 +33,7 @@ def _is_node(kind: type) -> bool:
 
 def children(node: cst.CSTNode) -> list[cst.CSTNode]:
     found = []
-    for name in _fields(node.__class__):
+    for name in _fields(type(node)):  # type: ignore[arg-type]
         child = getattr(node, name)
         kind = type(child)
         if kind is tuple or kind is list:

@@ -81,6 +81,8 @@ CELL_LOOPS = {
     "tf.seq2seq.dynamic_decode": (("decoder",), "decoder"),
 }
 LOOPS = frozenset(["tf.while_loop", "keras.backend.rnn", *ELEMENT_LOOPS, *CELL_LOOPS])
+# They call some of their functions once outside the loop as well.
+PRIMED_LOOPS = frozenset(["keras.backend.rnn", "tf.nn.raw_rnn", "tf.seq2seq.dynamic_decode"])
 BRANCHES = _under("tf.", "cond case switch_case")
 GRAPH_PRIMITIVES = _under("tf.", "switch merge raw_ops.Switch raw_ops.Merge")
 TRACERS = _under("tf.", "function estimator.Estimator estimator.TrainSpec")

@@ -156,6 +156,7 @@ class PythonLoop(Mark):
         self.runs: list[Site] = []
         self.runs_prebuilt = False
         self.builds_ops = False
+        self.adds_to_collections = False
         self.differs = False  # each pass has a graph, variables or tensors of its own
         self.first_pass = True
 

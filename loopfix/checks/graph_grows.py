@@ -12,7 +12,6 @@ from loopfix.analysis.events import OpBuilt
 from loopfix.analysis.values import Tensor, Variable
 from loopfix.checks.common import Checker, grouped, head_of
 from loopfix.fixes import python_loop
-from loopfix.source import nodes
 
 # A loop with fewer passes than this, each building something else, is building a graph.
 _LONG = 10
@@ -82,7 +81,7 @@ def _grows(event: OpBuilt) -> bool:
     if not isinstance(loop.site.node, cst.For | cst.While):
         return False  # a comprehension builds a list of different things
     for condition in event.ctx.conditions[len(loop.ctx.conditions) :]:
-        if condition.kind != "try" and not _is_periodic(condition.site.node):
+        if condition.kind != "try" and not python_loop.is_periodic(condition.site.node):
             return False
     if event.finalized_at or loop not in tensor.marks:
         return True
@@ -97,13 +96,6 @@ def _grows(event: OpBuilt) -> bool:
 def _is_used(event: OpBuilt) -> bool:
     """An op that the loop does not run may be part of a graph that is still being built."""
     return event.tensor.fetched or event.tensor.op == "Saver" or event.finalized_at is not None
-
-
-def _is_periodic(test: cst.CSTNode) -> bool:
-    return any(
-        isinstance(n, cst.BinaryOperation) and isinstance(n.operator, cst.Modulo)
-        for n in nodes.walk(test)
-    )
 
 
 def _feeds_data_only(tensor: Tensor, loop: PythonLoop) -> bool:

@@ -8,6 +8,7 @@ from functools import partial
 
 import libcst as cst
 
+from loopfix.analysis import api
 from loopfix.analysis.context import Activation, Context
 from loopfix.analysis.values import Instance, Scope, Tensor
 from loopfix.fixes import attributes, changes, destinations, route, style
@@ -60,6 +61,8 @@ def out_of_frames(spots: Sequence[Spot], wish: str, *, counts: bool) -> Fix:
     left = inner[-1] if inner else None
     if isinstance(left, cst.ClassDef) or not _is_put_to_use_in(tree, left, scope):
         raise NoFixError(_APART)
+    if any(frame.api in api.PRIMED_LOOPS for frame in spots[0].ctx.frames()):
+        raise NoFixError("TensorFlow calls this code before the loop too")
     risks = [risk for spot in spots for risk in route.risks(tree, spot, departure, counts=counts)]
     if tree.scope(loop) is not scope:
         risks.append("it would leave the lambda that runs the loop, whose calls would share it")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -19,6 +20,9 @@ from loopfix.fixes.tree import Tree
 from loopfix.model import Edit
 from loopfix.source.outline import comments
 
+_VARIABLE_METHOD = re.compile(
+    r"\.(get_shape|read_value|sparse_read|initialized_value|scatter_\w+|ref|value)\("
+)
 _PASSED_ON = ("trainable", "constraint")
 
 
@@ -42,6 +46,8 @@ def dress(
         raise NoFixError("Keras 3 would not train it as an attribute; create it with `add_weight`")
     if "mixed_" in tree.source.text:
         destination.risks = [*destination.risks, "under mixed precision Keras casts its weights"]
+    if method := _VARIABLE_METHOD.search(tree.code(destination.left or cargo.node)):
+        destination.risks = [*destination.risks, f"a Keras 3 weight has no `{method[1]}`"]
     return cargo._replace(rewrite=partial(_add_weight, tree, events, destination))
 
 

@@ -35,7 +35,8 @@ def rebind_write(event: Dropped) -> Fix:
             raise NoFixError("the body does not return the array")
     elif not in_own_loop and array.ctx.activation is not activation:
         raise NoFixError("the array is not one of the loop's variables")
-    edit = tree.insert(tree.start(tree.statement(call)), f"{name} = ")
+    # The result may be bound to a name that nothing reads.
+    edit = tree.edit(tree.start(tree.statement(call)), tree.outer_span(call)[0], f"{name} = ")
     return Fix(f"assign the result to `{name}`", (edit,))
 
 
@@ -86,7 +87,7 @@ def add_invariants(growths: list[Growth]) -> Fix:
         raise NoFixError("TensorFlow's module has no name in this file")
     loop = tree.parents[node]
     if frame.is_autograph and isinstance(loop, cst.For | cst.While):
-        edits = _loop_options(tree, loop, tf, growths)
+        edits = _loop_options(tree, loop, tf, growths) + _outer_options(tree, loop, tf, growths)
         return Fix("add the shape invariant with `set_loop_options`", tuple(edits), _LOSES_SHAPE)
     if not isinstance(node, cst.Call) or not frame.args or any(each.star for each in node.args):
         raise NoFixError("the loop's arguments are not written out")
@@ -137,6 +138,20 @@ def _unchanged(tf: str, carried: Value, name: str) -> str:
     if shape is None or carried.kind == "array":
         return f"{tf}.TensorShape(None)"
     return _shape_text(tf, shape)
+
+
+def _outer_options(tree: Tree, loop: cst.CSTNode, tf: str, growths: list[Growth]) -> list[Edit]:
+    """A loop around this one needs the invariant too, for each value that it does not reset."""
+    edits = []
+    for frame in list(growths[0].frame.chain())[1:]:
+        if not frame.is_autograph or frame.ctx.activation is not growths[0].frame.ctx.activation:
+            break
+        outer = tree.parents[tree.find(frame.site)]
+        assert isinstance(outer, cst.For | cst.While)
+        reset = {nodes.dotted(t) for t in nodes.targets(outer) if tree.start(t) < tree.start(loop)}
+        if carried := [growth for growth in growths if growth.name not in reset]:
+            edits += _loop_options(tree, outer, tf, carried)
+    return edits
 
 
 def _loop_options(

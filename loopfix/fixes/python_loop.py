@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 import libcst as cst
 
@@ -47,9 +48,40 @@ def fix(sites: list[list[OpBuilt]]) -> Fix:
     risks = list(route.managers_left(spots[0].ctx, departure))
     for group, spot in zip(sites, spots, strict=True):
         risks += _state_risks(tree, group[0], tree.find(spot.site), statement)
+        if _is_guarded(tree, tree.find(spot.site), statement):
+            risks.append("it would be built even where a test now skips it")
     if any(_NEW_ITERATOR.search(edit.text) for edit in hoisted.edits):
         risks.append("the iterator would no longer start afresh on each pass")
     return with_risks(hoisted, risks)
+
+
+def _is_guarded(tree: Tree, node: cst.CSTNode, loop: cst.CSTNode) -> bool:
+    """Whether a test that is not about the pass's number decides if a node is reached."""
+    exits = [
+        each
+        for each in nodes.walk(loop, nested=False)
+        if isinstance(each, cst.Continue | cst.Return) and tree.end(each) <= tree.start(node)
+    ]
+    counters = {nodes.dotted(target) for target in nodes.targets(loop)}
+    return any(
+        isinstance(each, cst.ExceptHandler)
+        or (isinstance(each, cst.If | cst.IfExp) and not _is_schedule(each.test, counters))
+        for start in [node, *exits]
+        for each in takewhile(lambda ancestor: ancestor is not loop, tree.ancestors(start))
+    )
+
+
+def _is_schedule(test: cst.CSTNode, counters: set[str]) -> bool:
+    """Such as `step % every == 0`."""
+    is_one_test = not any(isinstance(each, cst.BooleanOperation) for each in nodes.walk(test))
+    return is_one_test and is_periodic(test) and bool(counters & nodes.words(test))
+
+
+def is_periodic(test: cst.CSTNode) -> bool:
+    return any(
+        isinstance(each, cst.BinaryOperation) and isinstance(each.operator, cst.Modulo)
+        for each in nodes.walk(test)
+    )
 
 
 def _spot(event: OpBuilt, loop: PythonLoop) -> Spot:
@@ -69,6 +101,10 @@ def _spot(event: OpBuilt, loop: PythonLoop) -> Spot:
 def _state_risks(tree: Tree, event: OpBuilt, node: cst.CSTNode, loop: cst.CSTNode) -> Iterator[str]:
     """A new op on each pass has state of its own, which one op for all passes has not."""
     tensor, built = event.tensor, _built_in(event.tensor, event.loop)
+    if any(each.takes_array for each in built):
+        yield "it copies an array or other data, which may change between passes"
+    if event.loop.adds_to_collections:
+        yield "it may gather from a collection that the loop adds to"
     draws = any(RANDOM in each.marks for each in built)
     if draws and "seed" in tree.source.text:
         yield "a seeded random op would give other numbers"

@@ -33,9 +33,9 @@ def _is_node(kind: type) -> bool:
 
 def children(node: cst.CSTNode) -> list[cst.CSTNode]:
     found = []
-    for name in _fields(type(node)):  # type: ignore[arg-type]
+    for name in _fields(type(node)):
         child = getattr(node, name)
-        kind = type(child)
+        kind: type = type(child)
         if kind is tuple or kind is list:
             found += child
         elif _is_node(kind):

@@ -48,6 +48,8 @@ def _entries(holder: Holder, slot: Hashable) -> tuple[Value, ...]:
 
 
 def _add(t: Tracer, name: str | None, value: Value, args: Arguments) -> None:
+    for loop in t.ctx.loops:
+        loop.adds_to_collections = True
     if name and t.mode == "graph":
         slot = _slot(t, name)
         entries = Items((*_entries(t.graph_state, slot)[-32:], value), exact=False)

@@ -202,6 +202,9 @@ def comprehension(t: Tracer, node: Any) -> Value:
         if operators.is_symbolic(iterable):
             operators.python_use(t, "iterate", t.site(clause.iter), clause.iter)
         items = containers.items_of(t, iterable)
+        if isinstance(iterable, Seq) and iterable.kind == "range":
+            for loop in t.ctx.loops:
+                loop.differs |= loop in marks_of(iterable)  # each pass builds another number
         exact &= items.exact and len(items.values) <= _MOST_UNROLLED >> len(t.ctx.loops)
         scope = t.ctx.activation.scope
         names = [name.value for name in nodes.names_used(clause.target)]

@@ -63,23 +63,26 @@ def dialect_of(path: str, code: str, resolver: Resolver, options: Options) -> Di
     if not graph and options.strategy == "initializer":
         graph, reason = True, "--strategy initializer"
     disabled = bool(_DISABLES_V2.search(code))
-    plain_import = "compat" not in code and "." in _tf1_name(code)
+    only_tf1 = pinned_tf1 or ("compat" not in code and "." in _tf1_name(code))
     return Dialect(
         graph=bool(graph),
         reason=reason or "no sign of a graph or a tf.function",
         assumed=graph is None,
-        only_tf1=plain_import or pinned_tf1,
-        only_tf2=disabled and not plain_import and not pinned_tf1,
-        control_flow_v2="enable_control_flow_v2(" in code
-        or (
-            not (plain_import or pinned_tf1)
-            and not re.search(r"disable_(?:v2_behavior|control_flow_v2)\(", code)
-            and bool(re.search(r"disable_eager_execution\(|\bGraph\(", code))
-        ),
+        only_tf1=only_tf1,
+        only_tf2=disabled and not only_tf1,
+        control_flow_v2=_has_control_flow_v2(code, only_tf1),
         keras2=pin is not None and pin <= (2, _LAST_MINOR_WITH_KERAS2),
         functions_run_eagerly=bool(re.search(r"run_functions_eagerly\((?!False)", code)),
         keras_runs_eagerly=bool(re.search(r"(?:run_eagerly|dynamic)\s*=\s*(?!False)\w", code)),
     )
+
+
+def _has_control_flow_v2(code: str, only_tf1: bool) -> bool:
+    if "enable_control_flow_v2(" in code:
+        return True
+    if only_tf1 or re.search(r"disable_(?:v2_behavior|control_flow_v2)\(", code):
+        return False
+    return bool(re.search(r"disable_eager_execution\(|\bGraph\(", code))
 
 
 def _own_signs(code: str) -> tuple[bool | None, str]:
@@ -88,6 +91,8 @@ def _own_signs(code: str) -> tuple[bool | None, str]:
     if sign := _ENABLES_EAGER.search(code):
         return False, f"the file calls {sign[0]})"
     name = _tf1_name(code)
+    if ".compat." in name and "executing_eagerly(" in code:
+        return None, "the file is written for both modes"
     if _EAGER_STYLE.search(code):
         # TF2 code may borrow a TF1 name, or keep its session to a graph of its own.
         borrowed = "compat" in code and (not _RUNS_GRAPH.search(code) or "as_default(" in code)
@@ -126,7 +131,9 @@ def _related_sign(path: str, resolver: Resolver) -> str:
     eager_style = bool(_EAGER_STYLE.search(own)) or "compat.v2" in own
     for file in resolver.imported_files(path):
         code = outline_of(resolver.rough_text(file)).bare
-        if _DISABLES_V2.search(code) or (not eager_style and _own_signs(code)[0]):
+        # TF2 projects keep modules that spell out `compat.v1`, for tests or old exports.
+        is_tf1 = _own_signs(code)[0] and ".compat." not in _tf1_name(code)
+        if _DISABLES_V2.search(code) or (is_tf1 and not eager_style):
             return f"it imports {os.path.basename(file)}, which is graph code"
     for file in [] if eager_style else _importers(path, resolver):
         if _own_signs(outline_of(resolver.rough_text(file)).bare)[0]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from functools import partial
 
 import libcst as cst
@@ -18,7 +19,10 @@ _LONG = 10
 
 
 def check(checker: Checker) -> None:
-    events = [event for event in checker.events(OpBuilt) if _grows(event)]
+    by_loop = grouped(checker.events(OpBuilt), lambda event: event.loop)
+    events = [
+        e for built in by_loop if not _builds_different_things(built) for e in built if _grows(e)
+    ]
     consumed = {
         source.site.node
         for event in events
@@ -72,6 +76,16 @@ def _sources(event: OpBuilt) -> list[Tensor]:
             found[tensor] = None
             pending += tensor.inputs
     return [tensor for tensor in found if tensor.site.place.line != event.site.place.line]
+
+
+def _builds_different_things(built: list[OpBuilt]) -> bool:
+    """Whether a loop is short, and its passes do not all build the same ops."""
+    loop = built[0].loop
+    if not loop.count or loop.count >= _LONG or loop.runs_prebuilt:
+        return False
+    per_site = Counter(event.site.node for event in built)
+    is_uneven = not loop.is_counted and min(per_site.values()) < loop.count - 1
+    return is_uneven or any(loop in event.tensor.marks and not _grows(event) for event in built)
 
 
 def _grows(event: OpBuilt) -> bool:

@@ -138,7 +138,7 @@ def report(done: list[Trial]) -> bool:
 
 
 def main() -> int:
-    gc.set_threshold(50_000)  # as the command does
+    gc.set_threshold(300_000, 5)  # as the command does
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("site", nargs="*", help="only these: package/path or package/path:line")
     parser.add_argument("--package", action="append", choices=corpus.PACKAGES, help="only this")

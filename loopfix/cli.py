@@ -113,7 +113,7 @@ def loopfix(explain: str | None, list_rules: bool, config: str | None, **flags: 
 
 def main() -> NoReturn:
     # Syntax trees are many long-lived objects, which the collector would walk again and again.
-    gc.set_threshold(50_000)
+    gc.set_threshold(300_000, 5)
     status = _status()
     gc.freeze()  # spares the walk at exit, a tenth of a short run
     sys.exit(status)

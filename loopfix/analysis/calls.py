@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from functools import partial
 
 import libcst as cst
@@ -42,7 +42,9 @@ from loopfix.analysis.values import (
 from loopfix.source import nodes
 
 DEEPEST_CALL = 24
+_DEEPEST_ASIDE = 2
 _MOST_REENTRIES = 2
+_MOST_IDLE_CALLS = 8
 # A script's way to a loop is followed this much further than other code.
 _OVERDRAFT = -10 * STEPS_PER_FUNCTION
 
@@ -104,10 +106,30 @@ def refusal(t: Tracer, function: Function, args: Arguments) -> str:
         return f"`{function.name}` is recursive"
     if activation.depth >= DEEPEST_CALL:
         return f"`{function.name}` is more than {DEEPEST_CALL} calls deep"
+    if t.ctx.assumed and t.idle_calls[_habit(t, function, args)] >= _MOST_IDLE_CALLS:
+        return f"`{function.name}` was followed {_MOST_IDLE_CALLS} times, and did nothing of note"
+    if _is_aside(t, function, args) and activation.depth >= _DEEPEST_ASIDE:
+        return f"`{function.name}` is far from any loop"
     on_the_way = function.name in t.leads_to_loop and not t.ctx.frame and not t.ctx.assumed
     if t.steps_left <= (_OVERDRAFT if on_the_way else 0):
         return f"the budget for this loop ran out before `{function.name}`"
     return ""
+
+
+def _is_aside(t: Tracer, function: Function, args: Arguments) -> bool:
+    """Whether a call, with no real caller in sight, only prepares values for a loop."""
+    ctx = t.ctx
+    if not ctx.assumed or ctx.frame or ctx.traced or function.name in t.leads_to_loop:
+        return False
+    is_wrapper = isinstance(function.node.params.star_arg, cst.Param)
+    takes_code = any(isinstance(value, Function | Partial) for value in args.values())
+    return not (is_wrapper or takes_code or function.name.startswith("__"))
+
+
+def _habit(t: Tracer, function: Function, args: Arguments) -> Hashable:
+    """Calls that share this can be expected to do the same."""
+    given = (value.node for value in args.values() if isinstance(value, Function))
+    return function.node, bool(t.ctx.frame), t.mode, *given
 
 
 def _identity(function: Function, args: Arguments) -> list[object]:
@@ -119,7 +141,11 @@ def enter(t: Tracer, function: Function, args: Arguments) -> Value:
     if reason := refusal(t, function, args):
         t.stop(args.site, reason)
         return _skip(t, args)
-    return activate(t, function, args).result
+    news = len(t.trace.events), len(t.opened)
+    result = activate(t, function, args).result
+    if t.ctx.assumed and not t.ctx.replay and news == (len(t.trace.events), len(t.opened)):
+        t.idle_calls[_habit(t, function, args)] += 1
+    return result
 
 
 def activate(t: Tracer, function: Function, args: Arguments, to_yield: bool = False) -> Activation:
@@ -164,6 +190,7 @@ def _is_stub(node: cst.FunctionDef) -> bool:
 
 def _skip(t: Tracer, args: Arguments) -> Value:
     """A project function that is not entered may have changed anything given to it."""
+    variables.note_name(t, None, None)  # and made any variable that `AUTO_REUSE` will find
     for value in args.values():
         if isinstance(value, Instance):
             value.complete = False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from enum import Enum, auto
 
@@ -53,6 +53,7 @@ class Tracer:
         self.now = 1
         self.root_started = 0
         self.steps_left = STEPS_PER_FUNCTION
+        self.idle_calls: Counter[Hashable] = Counter()
         self._visits: Counter[cst.CSTNode] = Counter()
         self.loading = False
         self.modules: dict[str, Scope] = {}

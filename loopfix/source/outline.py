@@ -66,6 +66,7 @@ def parse_import(statement: str) -> list[Import]:
     return imports
 
 
+@lru_cache(maxsize=8)
 def find_imports(code: str) -> list[Import]:
     """Every import that starts a line, at any depth."""
     imports = []

@@ -86,6 +86,12 @@ def _is_static(args: Arguments) -> bool:
     return shape is not None and None not in shape
 
 
+def note_name(t: Tracer, scope_path: str | None, name: str | None) -> None:
+    """A variable of this name now exists. None stands for any scope, or any name."""
+    if not t.loading:
+        t.heap.write(t.graph_state, ("variable", scope_path, name), Const(True))
+
+
 def _is_reused(t: Tracer, args: Arguments) -> bool:
     """Whether `get_variable` may find its variable made already. Notes that it now exists."""
     scope = scopes.current(t, t.ctx)
@@ -98,7 +104,7 @@ def _is_reused(t: Tracer, args: Arguments) -> bool:
         and (None in (other, name) or other == name)
         for path, other in known
     )
-    t.heap.write(t.graph_state, ("variable", scope.path, name), Const(True))
+    note_name(t, scope.path, name)
     reuse = scopes.reuse_of(scope)
     if reuse == "auto":
         return exists or t.mode != "graph"

@@ -244,15 +244,15 @@ OPS = _TENSOR_OPS | LIST_OPS | frozenset(INDEX_OPS)
 # Decorators and context managers, by last name, that do not move or memoize what they wrap.
 PLAIN_DECORATORS = frozenset(
     """abstractmethod override overload final wraps tf_export keras_export deprecated
-    deprecated_args deprecated_arg_values deprecated_endpoints add_dispatch_support add_arg_scope
+    deprecated_args deprecated_arg_values deprecated_endpoints add_dispatch_support
     configurable with_name_scope register_keras_serializable custom_gradient default
     do_not_doc_inheritable do_not_generate_docs""".split()
 )
 PLAIN_MANAGERS = frozenset(
-    """name_scope name_scope_v2 GradientTape open arg_scope catch_warnings nullcontext
+    """name_scope name_scope_v2 GradientTape open catch_warnings nullcontext
     TemporaryDirectory""".split()
 )
-PLACEMENT_MANAGERS = frozenset("device colocate_with scope as_default jit_scope".split())
+PLACEMENT_MANAGERS = frozenset("device colocate_with arg_scope scope as_default jit_scope".split())
 
 
 def op_name(name: str) -> str:

@@ -18,6 +18,7 @@ from loopfix.analysis.values import (
     Handle,
     Holder,
     Instance,
+    Map,
     Method,
     Module,
     Partial,
@@ -92,7 +93,10 @@ def _of_instance(t: Tracer, instance: Instance, name: str, site: Site) -> Value:
     if name in instance.slots:
         value = present(instance.slots[name])
     elif found := modules.class_member(t, instance.cls.lineage(), name):
-        value = _bind(t, found, instance, instance.cls, site)
+        may_be_hidden = UNKNOWN in instance.slots and is_plain(found)
+        value = UNKNOWN if may_be_hidden else _bind(t, found, instance, instance.cls, site)
+    elif name == "__dict__":
+        return as_dict(instance)
     elif name == "__class__":
         return instance.cls
     else:
@@ -102,6 +106,13 @@ def _of_instance(t: Tracer, instance: Instance, name: str, site: Site) -> Value:
             value if isinstance(value, Method) else state.note_read(t, instance, name, value, site)
         )
     return value
+
+
+def as_dict(instance: Instance) -> Map:
+    """A view through which attributes are set by name."""
+    view = Map(instance.born)
+    view.slots, instance.complete = instance.slots, False
+    return view
 
 
 def _bind(t: Tracer, member: Value, instance: Instance | None, cls: Class, site: Site) -> Value:

@@ -89,6 +89,7 @@ def construct(t: Tracer, cls: Class, args: Arguments) -> Value:
     else:
         instance.complete = not args.values()
         records.fill(t, instance, args)
+        layers.note_reuse(t, instance, args)
         if finish := modules.class_member(t, cls.lineage(), "__post_init__"):
             call_back(t, finish, Arguments(args.site, [instance]), None)
         hand_over(t, args.values() if "?" in cls.foreign_bases() else [])

@@ -165,6 +165,7 @@ class PythonLoop(Mark):
 class VariableScope(Value):
     path: str | None  # None if not known
     state: Holder  # its slot "reuse" can change after the scope is entered
+    partitioned: bool = False
 
 
 class Context(NamedTuple):
@@ -176,6 +177,7 @@ class Context(NamedTuple):
     converted: bool | None = False  # by AutoGraph; None if that depends on the version
     conditions: tuple[Condition, ...] = ()
     managers: tuple[str, ...] = ()  # the `with` blocks that affect where ops go
+    name_scopes: tuple[str, ...] = ()
     loops: tuple[PythonLoop, ...] = ()
     variable_scope: VariableScope | None = None
     replay: bool = False  # tracing again, to see what happens a second time

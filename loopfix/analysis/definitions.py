@@ -32,6 +32,8 @@ def _decorate(t: Tracer, node: cst.BaseExpression, value: Value) -> Value:
     last = name.rpartition(".")[2]
     if last in api.PLAIN_DECORATORS:
         return value
+    if last == "add_arg_scope":
+        return Decorated(last, value, t.site(node))
     if last in ("setter", "deleter"):
         return Decorated("property", Unknown(), t.site(node))
     result = calls.call(t, expressions.evaluate(t, node), Arguments(t.site(node), [value]))

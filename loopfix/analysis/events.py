@@ -33,6 +33,7 @@ class VariableMade(Event):
     initial: Value | None = None  # a callable's result, if `deferred`
     deferred: bool = False
     reused: bool = False  # `get_variable` may find it made already
+    partitioned: bool = False
     repeats: bool = False  # it is made again on a second trace or iteration
     owner: Instance | Handle | None = None
 

@@ -140,6 +140,9 @@ def check_growth(
     axis = const_of(back.args.get("axis") or Const(-1))
     if not parts or len(parts) < 2 or given not in parts or type(axis) is not int:
         return
+    added = [tensors.describe(part)[2] for part in parts if part is not given]
+    if added and all(shape and 0 in shape for shape in added):
+        return
     if -len(given.shape) <= axis < len(given.shape) and given.shape[axis] is not None:
         axis %= len(given.shape)
         t.emit(Growth(back.site, back.ctx, frame.mode, frame, position, given, axis, name))

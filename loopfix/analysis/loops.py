@@ -60,7 +60,11 @@ def run_while(t: Tracer, node: cst.While) -> Flow:
     if test.answer is False:
         return _finish(t, node, Flow.NEXT)
     endless = Seq("range", [UNKNOWN], t.tick(), exact=False)
-    return _finish(t, node, _iterate(t, node, endless, one_pass))
+    # The test may be a create-once guard, which one pass cannot show.
+    is_sure = t.mode == "graph" or (isinstance(node.test, cst.Name) and node.test.value == "True")
+    with t.within(t.ctx if is_sure else t.ctx.under("test", t.site(node.test))):
+        flow = _iterate(t, node, endless, one_pass)
+    return _finish(t, node, flow)
 
 
 def _finish(t: Tracer, node: cst.For | cst.While, flow: Flow) -> Flow:

@@ -28,6 +28,7 @@ from loopfix.analysis.values import (
     Tensor,
     Unknown,
     Value,
+    Variable,
     const_of,
     exact_items,
     is_plain,
@@ -235,6 +236,8 @@ def _sliced_shape(shape: Shape, parts: list[Value]) -> Shape | None:
 
 def attribute(t: Tracer, tensor: Tensor, name: str) -> Value:
     loops = frozenset(mark for mark in tensor.marks if isinstance(mark, PythonLoop))
+    if isinstance(tensor, Variable):
+        tensor.attributes_read.add(name)
     if name == "shape":
         return static_shape(t, tensor)
     if name == "dtype":

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from loopfix.analysis.arguments import Arguments
     from loopfix.analysis.context import Context, Frame
-    from loopfix.analysis.events import Store, VariableMade
+    from loopfix.analysis.events import Store
     from loopfix.analysis.imports import Location
     from loopfix.source.chunk import Chunk, Site
     from loopfix.source.outline import Item, Outline
@@ -130,6 +130,7 @@ class Variable(Tensor):
     written: bool = False
     kept: bool = False  # stored in state that outlives the code that made it
     passed_on: bool = False  # given to code that the trace cannot see
+    attributes_read: set[str] = field(default_factory=set)
 
 
 class Holder(Value):
@@ -279,7 +280,9 @@ class Handle(Holder):
         self.ctx = ctx
         self.name = ""
         self.parts: tuple[Value, ...] = ()
-        self.made: VariableMade | None = None
+        self.keywords: set[str] = set()
+        self.is_called = False
+        self.used_on: Hashable = None  # an input's width, or the variables that it trains
         self.kept = False
 
 

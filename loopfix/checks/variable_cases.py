@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from loopfix.analysis import names
+from loopfix.analysis import api, names
 from loopfix.analysis.context import Context, Frame, FrameMark
 from loopfix.analysis.events import VariableMade
 from loopfix.analysis.modes import Dialect
@@ -52,6 +52,8 @@ def classify(event: VariableMade, dialect: Dialect) -> Case | None:
     if event.mode == "graph":
         mistake = _in_graph(event, [f for f in frames if f.api != "tf.vectorized_map"], dialect)
         return Case(mistake, event, Spot(event.site, ctx)) if mistake else None
+    if _is_never_built(event):
+        return None
     owner = owner_within(event, region.born)
     spot = Spot(owner.site, owner.ctx) if owner else Spot(event.site, ctx)
     loops = [frame for frame in spot.ctx.frames() if frame.is_loop]
@@ -61,6 +63,14 @@ def classify(event: VariableMade, dialect: Dialect) -> Case | None:
     if loops or (traced and traced.certain and traced.kind != "estimator"):
         return _in_function(event, spot, loops, region.ctx)
     return None
+
+
+def _is_never_built(event: VariableMade) -> bool:
+    """A layer gets its weights when it is first called."""
+    layer = event.value
+    if not isinstance(layer, Handle) or layer.name not in api.WEIGHTED_LAYERS:
+        return False
+    return not (layer.is_called or layer.kept or event.owner)
 
 
 def _in_function(

@@ -8,8 +8,8 @@ import libcst as cst
 
 from loopfix.analysis.context import FrameMark
 from loopfix.analysis.events import VariableMade
-from loopfix.analysis.values import Tensor, Value, is_none, leaves, marks_of
-from loopfix.fixes import changes, constants, layout, style
+from loopfix.analysis.values import Holder, Tensor, Value, is_none, leaves, marks_of, options_of
+from loopfix.fixes import changes, constants, deferral, layout, style
 from loopfix.fixes.choice import NoFixError, with_risks
 from loopfix.fixes.constants import Constant
 from loopfix.fixes.dependencies import UNREPEATABLE, value_of
@@ -31,6 +31,10 @@ def fix(events: Sequence[VariableMade], *, prefer_constant: bool) -> Fix:
         raise NoFixError("its initial value binds a name or yields")
     if "super" in nodes.words(node) or isinstance(tree.scope(node), cst.ClassDef):
         raise NoFixError("its initial value would mean something else in a lambda")
+    if any(each.partitioned for each in events):
+        raise NoFixError("a partitioned variable takes its initial value whole")
+    if deferral.is_chosen(tree, node) and any(map(_is_frame_constant, _initials(events))):
+        return deferral.fix(events, tree, node)
     folding = _Folding(tree, event, node)
     substitutions = folding.fold(node)
     if event.deferred:
@@ -51,7 +55,23 @@ def fix(events: Sequence[VariableMade], *, prefer_constant: bool) -> Fix:
         edit = tree.edit(*tree.outer_span(node), f"lambda: {call}")
         return folding.fix("use `constant_initializer` in a callable", [edit])
     edits = [tree.insert(tree.outer_span(node)[0], "lambda: "), *substitutions]
+    if any(map(_may_return_other_things, events)):
+        folding.risks.append("its helper may return an initializer for other arguments")
     return folding.fix("wrap the initial value in a `lambda`", edits)
+
+
+def _initials(events: Sequence[VariableMade]) -> list[Value]:
+    return [event.initial for event in events if event.initial and not event.deferred]
+
+
+def _may_return_other_things(event: VariableMade) -> bool:
+    """Whether the value comes from a helper that can also hand back something callable."""
+    tensor = next(iter(options_of(event.initial)), None) if event.initial else None
+    calls = tensor.ctx.calls_since(event.ctx) if isinstance(tensor, Tensor) else []
+    words = (
+        word for call in calls if call.function for word in nodes.words(call.function.node.body)
+    )
+    return any(word.endswith(("_initializer", "initializers")) for word in words)
 
 
 def _with_initializer(
@@ -100,6 +120,8 @@ class _Folding:
                 continue
             if _is_frame_constant(value) and not _only_shape(tree, name):
                 is_shared = len(tree.references(scope, name.value)) > 1
+                if is_shared and isinstance(value, Holder):
+                    raise NoFixError(f"`{name.value}` may be changed after it is assigned")
                 if is_shared and marks_of(value) & UNREPEATABLE:
                     self.risks.append(
                         f"`{name.value}` would be computed again for the initial value"

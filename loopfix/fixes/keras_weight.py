@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -20,9 +19,8 @@ from loopfix.fixes.tree import Tree
 from loopfix.model import Edit
 from loopfix.source.outline import comments
 
-_VARIABLE_METHOD = re.compile(
-    r"\.(get_shape|read_value|sparse_read|initialized_value|scatter_\w+|ref|value)\("
-)
+# What a Keras 3 weight has in common with a `tf.Variable`. Its `dtype` is a mere string.
+_COMMON = frozenset("shape dtype name ndim numpy trainable assign assign_add assign_sub".split())
 _PASSED_ON = ("trainable", "constraint")
 
 
@@ -46,8 +44,12 @@ def dress(
         raise NoFixError("Keras 3 would not train it as an attribute; create it with `add_weight`")
     if "mixed_" in tree.source.text:
         destination.risks = [*destination.risks, "under mixed precision Keras casts its weights"]
-    if method := _VARIABLE_METHOD.search(tree.code(destination.left or cargo.node)):
-        destination.risks = [*destination.risks, f"a Keras 3 weight has no `{method[1]}`"]
+    read = set().union(*(e.value.attributes_read for e in events if isinstance(e.value, Variable)))
+    lacking = sorted(read - _COMMON) + ["dtype object"] * (
+        "dtype" in read and ".dtype." in tree.bare
+    )
+    if lacking:
+        destination.risks = [*destination.risks, f"a Keras 3 weight has no `{lacking[0]}`"]
     return cargo._replace(rewrite=partial(_add_weight, tree, events, destination))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
@@ -141,7 +142,8 @@ def in_graph(events: Sequence[VariableMade], strategy: Strategy, *, runs_today: 
     def by_hoist() -> Fix:
         fix = _hoist(list(map(_in_frames, events)), partial(hoist.out_of_frames, counts=True))
         renamed = runs_today and not first.ctx.traced
-        return with_risks(fix, ["its name in checkpoints could change"] * renamed)
+        risks = [f"it would leave the scope `{name}`" for name in _scopes_in_use(first)]
+        return with_risks(fix, risks + ["its name in checkpoints could change"] * renamed)
 
     def in_place() -> Fix:
         fix = initializer.fix(events, prefer_constant=strategy == "initializer")
@@ -156,6 +158,15 @@ def in_graph(events: Sequence[VariableMade], strategy: Strategy, *, runs_today: 
     if _is_written(events) and any(frame.is_loop for frame in first.ctx.frames()):
         return with_risks(fix, ["it is written to, and will not start afresh on each iteration"])
     return fix
+
+
+def _scopes_in_use(event: VariableMade) -> list[str]:
+    """The name scopes that a hoist would leave, if the program names them a second time."""
+    frames = event.ctx.frames()
+    names = [const_of(frame.args.keywords.get("name")) for frame in frames if frame.args]
+    names += event.ctx.name_scopes[len(frames[-1].ctx.name_scopes) :]
+    text = event.site.chunk.source.text
+    return [n for n in names if n and len(re.findall(rf"""["'/]{re.escape(str(n))}""", text)) > 1]
 
 
 def _preferring(chosen: Callable[[], Fix], other: Callable[[], Fix], name: str) -> Fix:
@@ -195,7 +206,12 @@ def in_function(events: Sequence[VariableMade]) -> Fix:
 def _function_risks(events: Sequence[VariableMade]) -> Iterator[str]:
     if _is_written(events):
         yield "it is written to, and would keep its value between iterations and calls"
+    uses = {event.value.used_on for event in events if isinstance(event.value, Handle)} - {None}
+    if len(uses) > 1:
+        yield "one copy would have to serve calls with different inputs or variables"
     for event in events:
+        if const_of(event.args.keywords.get("stateful")):
+            yield "it would keep its state between calls"
         if isinstance(event.value, Variable) and event.value.passed_on:
             yield "it is given to code that may write to it"
         if event.initial and STATEFUL in marks_of(event.initial):

@@ -87,6 +87,8 @@ def _summary(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
     is_v2 = "step" in args.keywords or ".v2." in symbol.path
     if is_v2 or (".v1." not in symbol.path and t.dialect.only_tf2):
         return UNKNOWN
+    is_short = symbol.name.endswith(("scalar", "histogram", "text"))
+    args.names = ("name", "values", *(() if is_short else ("limit",)), "collections")
     given = args.get("collections")
     for key in [None] if is_none(given) else exact_items(given) or ():
         _add(t, _name_of(key) if key else "summaries", summary, args)
@@ -103,7 +105,9 @@ def _loss(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
     loss = args.first()
     if symbol.name != "tf.losses.add_loss":
         loss = tensors.make(t, "loss", args.site, args.values(), args=args)
-    given = args.get("loss_collection")
+    # Its place among the positional parameters differs from loss to loss.
+    leading = 1 if symbol.name.endswith("add_loss") else 3
+    given = UNKNOWN if len(args.positional) > leading else args.get("loss_collection")
     if ".v1." in symbol.path or t.dialect.only_tf1:
         _add(t, _name_of(given) if given else "losses", loss, args)
     return loss
@@ -123,7 +127,13 @@ def batch_norm(
     t: Tracer, args: Arguments, training: Value | None, layer: Holder | None = None
 ) -> None:
     """Note the update ops: in a Keras layer if one is given, else in the graph's collection."""
-    if training and (truth(training) or is_tensor(training)):
+    is_frozen = truth(args.keywords.get("trainable", Const(True))) is not True
+    if (
+        training
+        and not is_frozen
+        and "arg_scope" not in t.ctx.managers
+        and (truth(training) or is_tensor(training))
+    ):
         update = tensors.make(t, "update", args.site, [args.first()], kind="op", marks=_STATEFUL)
         if not layer:
             _add(t, "update_ops", update, args)

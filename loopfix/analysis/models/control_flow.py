@@ -115,7 +115,7 @@ def _check_contract(t: Tracer, frame: Frame, args: Arguments, count: int, result
     invariants = exact_items(args.get("shape_invariants"))
     if invariants is not None and len(invariants) != count and count > 1 and frame.mode != "eager":
         return report("shape_invariants", len(invariants))
-    returned = exact_items(result) if count > 1 or not isinstance(frame.carried[0], Seq) else None
+    returned = exact_items(result)
     # A lone loop variable may be a structure of its own, returned with or without a list.
     is_flat = count > 1 or (count == 1 and is_tensor(frame.carried[0]))
     length = len(returned) if returned is not None else 1 if is_tensor(result) else None
@@ -123,8 +123,10 @@ def _check_contract(t: Tracer, frame: Frame, args: Arguments, count: int, result
         length = 0
     if is_flat and length is not None and length != count and len(frame.bodies) == 1:
         return report("return", length or "nothing", frame.bodies[0].returns[0][0])
-    backs = returned if returned is not None else [result] if count == 1 else []
-    for position, (given, back) in enumerate(zip(frame.carried, backs, strict=False)):
+    backs = exact_items(result) or [result]
+    for position, (given, back) in enumerate(
+        zip(frame.carried, backs, strict=True) if len(backs) == count else ()
+    ):
         frames.check_growth(t, frame, position, given, back)
     return None
 

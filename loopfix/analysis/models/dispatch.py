@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 
 from loopfix.analysis import calls, containers, managers
@@ -82,6 +83,8 @@ def _call_decorated(t: Tracer, callee: Decorated, args: Arguments) -> Value:
         return scopes.call_template(t, callee, args)
     if callee.kind == "contextmanager":
         return managers.from_generator(t, callee.callee, args)
+    if callee.kind == "add_arg_scope" and "arg_scope" in t.ctx.managers:
+        args = replace(args, more_keywords=True)  # the scope may give any of them
     if callee.kind == "identity":
         return args.first()
     if callee.kind == "unplaced":  # a partial whose arguments are not all known

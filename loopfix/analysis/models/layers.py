@@ -37,6 +37,7 @@ _LAYER_FUNCTIONS = ("tf.layers.", "tf.contrib.layers.", "tf.contrib.slim.")
 _DRIVERS = frozenset(
     ["compile", "fit", "predict", "evaluate", "train_on_batch", "predict_on_batch"]
 )
+_REUSE = ("reuse",)
 _COMPILED = ("compiled",)  # the slot of a model's losses and metrics
 _TRAINING = frozenset(["minimize", "apply_gradients", "apply", "compute_gradients"])
 _STATEFUL = frozenset([STATEFUL])
@@ -61,7 +62,7 @@ def construct(t: Tracer, symbol: Symbol, args: Arguments) -> Value | None:
     if not kind:
         return None
     handle = Handle(kind, args.site, t.ctx, t.tick())
-    handle.name, handle.parts = name, tuple(args.values())
+    handle.name, handle.parts, handle.keywords = name, tuple(args.values()), set(args.keywords)
     if name in api.WRAPPERS:
         variables.adopt(t, handle, args.started)
     elif name == "keras.Model" and (
@@ -77,6 +78,8 @@ def _kind_of(name: str) -> str:
         return "initializer"
     if name.startswith("tf.train.") and last.endswith("Optimizer"):
         return "optimizer"
+    if name == "tf.GradientTape":
+        return "tape"
     is_class = (
         name.startswith(("keras.layers.", "keras.losses.", *_TF1_BASES)) and last[0].isupper()
     )
@@ -111,7 +114,9 @@ def build(t: Tracer, layer: Instance, args: Arguments) -> None:
 def call_instance(t: Tracer, layer: Instance, args: Arguments, name: str = "call") -> Value:
     inside = t.ctx
     if not is_keras(layer.cls):  # a TF1 layer reuses its variables from its second call on
-        inside = scopes.entered(t, inside, UNKNOWN, None, layer.slots.get("built", NONE))
+        inside = scopes.entered(
+            t, inside, UNKNOWN, None, layer.slots.get(_REUSE) or layer.slots.get("built", NONE)
+        )
     with t.within(inside):
         build(t, layer, args)
         method = modules.class_member(t, layer.cls.lineage(), name)
@@ -169,12 +174,20 @@ def _drive(t: Tracer, model: Instance | Handle, name: str, args: Arguments) -> V
     return Unknown(frozenset(t.ctx.loops))
 
 
+def note_reuse(t: Tracer, layer: Value, args: Arguments) -> None:
+    """A TF1 layer or cell is told to reuse its variables when it is constructed."""
+    reuse = args.keywords.get("_reuse") or args.get("reuse")
+    if isinstance(layer, Instance) and reuse and truth(reuse) is not False:
+        t.heap.write(layer, _REUSE, reuse)
+
+
 def call_inherited(
     t: Tracer, receiver: Instance | Class, name: str, args: Arguments
 ) -> Value | None:
     """A method that a project's class gets from a base outside the project."""
     cls = receiver.cls if isinstance(receiver, Instance) else receiver
     if name == "__init__" and "?" not in cls.foreign_bases():
+        note_reuse(t, receiver if isinstance(receiver, Instance) else args.first(), args)
         return NONE
     if not isinstance(receiver, Instance) or not is_layer(cls):
         return None
@@ -193,10 +206,11 @@ def call_inherited(
 
 
 def call_handle(t: Tracer, handle: Handle, name: str, args: Arguments) -> Value | None:
+    handle.is_called = True
     if handle.kind == "initializer":
         return ops.call_initializer(t, handle, args) if name == "__call__" else None
     if handle.kind == "optimizer" and name in _TRAINING:
-        ops.train(args)
+        handle.used_on = frozenset(ops.train(args)) or None
         return tensors.make(
             t, name, args.site, args.values(), kind="op", args=args, marks=_STATEFUL
         )
@@ -211,7 +225,9 @@ def call_handle(t: Tracer, handle: Handle, name: str, args: Arguments) -> Value 
         "update_state",
         "result",
     ):
-        if handle.name.endswith("BatchNormalization"):
+        shape = tensors.describe(args.first())[2]
+        handle.used_on = shape[-1] if shape else None
+        if handle.name.endswith("BatchNormalization") and "trainable" not in handle.keywords:
             layer = handle if handle.name.startswith("keras") else None
             collections.batch_norm(t, args, args.keywords.get("training"), layer)
         return _apply(t, args, NONE, *_call_parts(t, handle, args))

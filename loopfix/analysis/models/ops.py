@@ -40,6 +40,7 @@ from loopfix.analysis.values import (
 
 # On the outputs of a `switch` whose predicate is not known.
 SWITCHED = Mark()
+_SHAPE_OPS = ("zeros_like", "ones_like", "shape", "size", "rank")
 _NOT_DATA = ("name", "seed", "dtype")
 _OP_FAMILIES = (
     "tf.math.",
@@ -122,10 +123,12 @@ def _op(t: Tracer, op: str, args: Arguments) -> Value:
         marks = frozenset([RANDOM])
     elif op.startswith("placeholder"):
         marks = frozenset([STATEFUL])
+    if op in _SHAPE_OPS and isinstance(first, Tensor) and first.store:
+        return tensors.fed(t, op, args.site, "tensor")  # a known shape may leave a frame
     tensor = tensors.make(
         t, op, args.site, operands, dtype=dtype, shape=shape, args=args, marks=marks
     )
-    if op in ("zeros_like", "ones_like", "shape", "size", "rank") and isinstance(first, Tensor):
+    if op in _SHAPE_OPS and isinstance(first, Tensor):
         _keep_only_shape(tensor, first)
         if first.frame and t.dialect.control_flow_v2 and t.mode == "graph":
             tensor.marks |= {first.frame.inside}  # here the op is built even for a known shape
@@ -230,11 +233,14 @@ def _assign(t: Tracer, target: Value, op: str, args: Arguments) -> Value:
     )
 
 
-def train(args: Arguments) -> None:
+def train(args: Arguments) -> list[Variable]:
     """An optimizer writes to the variables that it is given."""
-    for leaf in (leaf for value in args.values() for leaf in leaves(value)):
-        if isinstance(leaf, Variable):
-            leaf.written = True
+    given = [
+        leaf for value in args.values() for leaf in leaves(value) if isinstance(leaf, Variable)
+    ]
+    for variable in given:
+        variable.written = True
+    return [variable for variable in given if not variable.ctx.traced]
 
 
 def call_method(t: Tracer, tensor: Tensor, name: str, args: Arguments) -> Value | None:

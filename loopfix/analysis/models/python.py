@@ -272,7 +272,10 @@ def _setattr(t: Tracer, symbol: Symbol, args: Arguments) -> Value | None:
         attributes.put(t, args.first(), name, args.positional[2], args.site)
         return NONE
     if isinstance(instance := args.first(), Instance):
-        instance.complete = False
+        t.heap.write(attributes.as_dict(instance), UNKNOWN, UNKNOWN)
+        for key, held in list(instance.slots.items()):
+            if is_plain(held):
+                t.heap.write(instance, key, UNKNOWN)
     return None
 
 

@@ -59,7 +59,7 @@ def entered(
         path = (
             f"{parent.path}/{text}" if isinstance(text, str) and parent.path is not None else None
         )
-    scope = VariableScope(path, Holder(t.tick()))
+    scope = VariableScope(path, Holder(t.tick()), parent.partitioned)
     scope.state.slots["reuse"] = parent.state.slots["reuse"] if truth(reuse) is False else reuse
     if reuse_of(parent) == "maybe":
         scope.state.slots["reuse"] = UNKNOWN
@@ -71,7 +71,9 @@ def _variable_scope(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
         # A custom getter can hand back any variable, as reuse does.
         reuse = args.get("reuse") or NONE if is_none(args.get("custom_getter")) else UNKNOWN
         inside = entered(t, ctx, args.get("name_or_scope"), args.get("default_name"), reuse)
-        return inside, current(t, inside)
+        scope = current(t, inside)
+        scope.partitioned |= not is_none(args.keywords.get("partitioner"))
+        return inside, scope
 
     return Manager(enter)
 
@@ -85,7 +87,7 @@ def call_method(t: Tracer, scope: VariableScope, name: str) -> Value | None:
 
 def _make_template(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
     state = Holder(t.tick())
-    state.slots["reuse"] = NONE
+    state.slots["reuse"] = current(t, t.ctx).state.slots["reuse"]
     callee = args.get("func_") or UNKNOWN
     extra = {k: v for k, v in args.keywords.items() if not k.endswith("_")}
     return Decorated("template", Partial(callee, (), extra), args.site, state=state)
@@ -97,6 +99,11 @@ def call_template(t: Tracer, template: Decorated, args: Arguments) -> Value:
         result = calls.call(t, template.callee, args)
     t.heap.write(state, "reuse", Const(True))
     return result
+
+
+def _name_scope(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    names = tuple(const_of(value) for value in args.values() if isinstance(const_of(value), str))
+    return Manager(lambda ctx: (ctx._replace(name_scopes=ctx.name_scopes + names), UNKNOWN))
 
 
 def _lift(ctx: Context) -> tuple[Context, Value]:
@@ -114,6 +121,7 @@ def control_dependencies(t: Tracer, args: Arguments) -> Value:
 MODELS: dict[str, Model] = {
     "tf.variable_scope": _variable_scope,
     "tf.get_variable_scope": lambda t, symbol, args: current(t, t.ctx),
+    "tf.name_scope": _name_scope,
     "tf.make_template": _make_template,
     "tf.init_scope": lambda t, symbol, args: Manager(_lift),
     "tf.control_dependencies": lambda t, symbol, args: control_dependencies(t, args),

@@ -116,6 +116,9 @@ def _session(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
 def call_method(t: Tracer, handle: Handle, name: str, args: Arguments) -> Value | None:
     def as_default(ctx: Context) -> tuple[Context, Value]:
         graph = ctx.graph if handle.name == "default" or handle.kind == "session" else handle
+        region = ctx.traced or ctx.frame
+        if region and handle.kind == "graph" and handle.born > region.born:
+            ctx = ctx._replace(frame=None, traced=None)  # a private graph, with no loop in it
         return managers.affecting(ctx, "as_default")._replace(graph=graph), handle
 
     if handle.kind == "session" and name == "run":

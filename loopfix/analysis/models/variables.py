@@ -77,6 +77,8 @@ def _make_variable(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
     event = VariableMade(args.site, t.ctx, t.mode, maker, symbol, args, variable, initial, deferred)
     if maker.kind == "get_variable":
         event.reused = _is_reused(t, args)
+        given = args.keywords.get("partitioner")
+        event.partitioned = scopes.current(t, t.ctx).partitioned or not is_none(given)
     note(t, event)
     return variable
 
@@ -113,7 +115,11 @@ def _is_reused(t: Tracer, args: Arguments) -> bool:
 
 def make_owner(t: Tracer, symbol: Symbol, args: Arguments, maker: api.Maker) -> Value:
     handle = Handle(maker.kind, args.site, t.ctx, t.tick())
-    handle.name, handle.parts = symbol.name, tuple(args.values())
+    handle.name, handle.parts, handle.keywords = (
+        symbol.name,
+        tuple(args.values()),
+        set(args.keywords),
+    )
     if _owns_variables(t, symbol, args):
         note(t, VariableMade(args.site, t.ctx, t.mode, maker, symbol, args, handle))
     if symbol.name in api.TF1_METRICS:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from loopfix.analysis.imports import Resolver, ancestors
 from loopfix.analysis.names import canonical
 from loopfix.model import Options
-from loopfix.source.outline import Import, outline_of
+from loopfix.source.outline import outline_of
 
 _TF1_NAMES = """Session InteractiveSession MonitoredTrainingSession MonitoredSession placeholder
     placeholder_with_default global_variables_initializer initialize_all_variables
@@ -104,7 +104,12 @@ def _own_signs(code: str) -> tuple[bool | None, str]:
 def _tf1_name(code: str) -> str:
     """The first name in the code that only TensorFlow 1's API has."""
     imports = [each for each in outline_of(code).imports if each.module.startswith("tensorflow")]
-    aliases = {"tf", "tf1", "v1", *(each.bound_name for each in imports if _is_top_level(each))}
+    aliases = {
+        "tf",
+        "tf1",
+        "v1",
+        *(each.bound_name for each in imports if canonical(each.path) == "tf"),
+    }
     for sign in _TF1_NAME.finditer(code):
         root: str = _LAST_WORD.findall(code[max(sign.start() - 24, 0) : sign.start()])[0]
         # TF2 code borrows TF1's ops by their long names, but not its sessions or scopes.
@@ -119,10 +124,6 @@ def _tf1_name(code: str) -> str:
         if imported.member in ("*", "session") and (call := _SESSION_CALL.search(code)):
             return call[0].rstrip("(")
     return ""
-
-
-def _is_top_level(imported: Import) -> bool:
-    return canonical(".".join(filter(None, [imported.module, imported.member]))) == "tf"
 
 
 def _related_sign(path: str, resolver: Resolver) -> str:

@@ -15,6 +15,8 @@ from loopfix.source.workspace import Workspace
 _STARTERS = api.LOOPS | api.BRANCHES | api.GRAPH_PRIMITIVES | api.TRACERS
 _STARTER_WORDS = frozenset(name.rpartition(".")[2] for name in _STARTERS) | {"while_loop_v2"}
 LOOP_WORDS = frozenset(name.rpartition(".")[2] for name in api.LOOPS) | {"while_loop_v2"}
+# These mean TensorFlow's loops wherever they come from; `scan` or `function` need not.
+_DISTINCT_WORDS = frozenset(word for word in LOOP_WORDS if "_" in word)
 _STARTER = re.compile(rf"\.({'|'.join(sorted(_STARTER_WORDS))})\b(?![.`])")
 _DOTTED_TAIL = re.compile(r"[\w.]*$")
 _IMPORT_DEPTH = 3
@@ -33,16 +35,18 @@ class Triggers:
     def __init__(self, text: str) -> None:
         self.text = text
         self.imported = {each.bound_name: each for each in find_imports(text)}
-        libraries = {
-            name: ".".join(
-                filter(None, [each.module if each.alias or each.member else name, each.member])
-            )
+        self.libraries = {
+            name: each.path
             for name, each in self.imported.items()
             if each.module.partition(".")[0] in LIBRARIES and not each.level
         }
-        self.libraries = libraries
-        self.aliases = {name for name, path in libraries.items() if canonical(path) in _STARTERS}
-        if "*" in libraries:
+        self.aliases = {
+            name
+            for name, each in self.imported.items()
+            if canonical(each.path) in _STARTERS
+            or (name not in self.libraries and each.member in _DISTINCT_WORDS)
+        }
+        if "*" in self.libraries:
             self.aliases |= _STARTER_WORDS
         self.has_session = "sess" in text or "Sess" in text
         self.has_data = "ataset" in text or ".data." in text
@@ -67,7 +71,7 @@ class Triggers:
             return not internal or "tf" in self.imported or "*" in self.imported
         # The project may pass TensorFlow on under any name.
         return (
-            "_" in last
+            last in _DISTINCT_WORDS
             or rest.startswith("tf.")
             or root in self._renamed
             or (root in self.imported and root.startswith(("tf", "K")))
@@ -109,7 +113,7 @@ def _trains_own_code(text: str) -> bool:
 def needs_check(path: str, workspace: Workspace, options: Options) -> bool:
     resolver = Resolver(workspace, options.source_roots)
     text = resolver.rough_text(path)
-    uses_library = any(needle in text for needle in ("tensorflow", "tf.", "keras"))
+    uses_library = any(needle in text for needle in ("tensorflow", "tf.", "keras", "while_loop"))
     if uses_library and (Triggers(text).fire(text) or _trains_own_code(text)):
         return True
     return bool(imported_loop_names(path, resolver, text))

@@ -28,6 +28,13 @@ class Import(NamedTuple):
     alias: str
 
     @property
+    def path(self) -> str:
+        """The dotted name of what it binds."""
+        if self.member:
+            return f"{self.module}.{self.member}"
+        return self.module if self.alias else self.bound_name
+
+    @property
     def bound_name(self) -> str:
         return self.alias or self.member or self.module.partition(".")[0]
 

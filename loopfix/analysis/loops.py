@@ -60,11 +60,16 @@ def run_while(t: Tracer, node: cst.While) -> Flow:
     if test.answer is False:
         return _finish(t, node, Flow.NEXT)
     endless = Seq("range", [UNKNOWN], t.tick(), exact=False)
-    # The test may be a create-once guard, which one pass cannot show.
-    is_sure = t.mode == "graph" or (isinstance(node.test, cst.Name) and node.test.value == "True")
+    # A test of anything but a counter may be a create-once guard, which one pass cannot show.
+    is_sure = t.mode == "graph" or (test.answer and _is_counting(node.test))
     with t.within(t.ctx if is_sure else t.ctx.under("test", t.site(node.test))):
         flow = _iterate(t, node, endless, one_pass)
     return _finish(t, node, flow)
+
+
+def _is_counting(test: cst.CSTNode) -> bool:
+    reads_state = any(isinstance(each, cst.Call | cst.Attribute) for each in nodes.walk(test))
+    return nodes.dotted(test) == "True" or (isinstance(test, cst.Comparison) and not reads_state)
 
 
 def _finish(t: Tracer, node: cst.For | cst.While, flow: Flow) -> Flow:

@@ -31,6 +31,9 @@ def fix(events: Sequence[VariableMade], *, prefer_constant: bool) -> Fix:
         raise NoFixError("its initial value binds a name or yields")
     if "super" in nodes.words(node) or isinstance(tree.scope(node), cst.ClassDef):
         raise NoFixError("its initial value would mean something else in a lambda")
+    is_get = event.maker.kind == "get_variable"
+    if is_get and any(not is_none(each.args.get("shape")) for each in events if not each.deferred):
+        raise NoFixError("it is given both a shape and a tensor, which TensorFlow refuses")
     if any(each.partitioned for each in events):
         raise NoFixError("a partitioned variable takes its initial value whole")
     if deferral.is_chosen(tree, node) and any(map(_is_frame_constant, _initials(events))):
@@ -41,9 +44,6 @@ def fix(events: Sequence[VariableMade], *, prefer_constant: bool) -> Fix:
         if not substitutions:
             raise NoFixError("the tensor that its callable reads is made somewhere else")
         return folding.fix("build the value inside the callable", substitutions)
-    is_get = event.maker.kind == "get_variable"
-    if is_get and not is_none(event.args.get("shape")):
-        raise NoFixError("it is given both a shape and a tensor, which TensorFlow refuses")
     tf = constants.tensorflow_name(event.ctx.activation)
     built, inner = folding.origins.get(node, (node, substitutions))
     constant = constants.describe(tree, built, [each.initial for each in events], tf, inner)

@@ -97,6 +97,8 @@ class Project:
             "import os, signal, time\n"
             "import loopfix.engine as engine\n"
             "from loopfix.model import *\n"
+            # A test run that was started in the background inherits an ignored SIGINT.
+            "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
             "original = engine.check_file\n"
             "def check_file(path, workspace, options):\n"
             "    real = lambda: original(path, workspace, options)\n"

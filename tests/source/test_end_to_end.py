@@ -143,7 +143,8 @@ def test_edit_after_non_ascii_text_on_its_line(file):
     before = BEFORE.replace('bias = tf.Variable(tf.constant(0.5), name="bias")', line)
     file.write_bytes(before.encode())
     assert loopfix("--apply", file).returncode == 0
-    fix = "shape=[], dtype=tf.float32, initializer=tf.constant_initializer(0.5)"
+    aligned = " " * len("        bias = tf.get_variable(")
+    fix = f"shape=[], dtype=tf.float32,\n{aligned}initializer=tf.constant_initializer(0.5)"
     assert file.read_bytes() == before.replace("initializer=tf.constant(0.5)", fix).encode()
 
 

@@ -93,7 +93,11 @@ def construct(t: Tracer, cls: Class, args: Arguments) -> Value:
         if finish := modules.class_member(t, cls.lineage(), "__post_init__"):
             call_back(t, finish, Arguments(args.site, [instance]), None)
         hand_over(t, args.values() if "?" in cls.foreign_bases() else [])
-    variables.adopt(t, instance, args.started or instance.born)
+    # It also owns the layers that are built in its argument list.
+    given = (leaf for value in args.values() for leaf in leaves(value))
+    parts = [each.born for each in given if isinstance(each, Handle | Instance)]
+    wraps = bool(args.started) and any(born > args.started for born in parts)
+    variables.adopt(t, instance, args.started if wraps else instance.born)
     return instance
 
 

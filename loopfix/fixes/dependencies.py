@@ -141,6 +141,8 @@ class Dependencies:
 
     def _may_change_unseen(self, name: cst.Name, scope: Scope, value: Value) -> bool:
         """Whether code on the way has the means to change an object that is read."""
+        if not isinstance(value, Unknown) and not _is_mutable(value):
+            return False
         tree = self.tree
         others = [each for each in tree.references(scope, name.value) if each is not name]
         access = tree.parents[name]

@@ -104,7 +104,7 @@ class _Move:
             self._rename(needed.target, scope, self._free_name(name, scope))
             return True
         # In `__init__` it is a local, out of the reach of the code that stays behind.
-        uses = [each for each in tree.mentions(name) if tree.scope(each) is home]
+        uses = [each for each in tree.mentions_near(home, name) if tree.scope(each) is home]
         bound = tree.bindings(home, name)
         if needed.shared and self._is_copied_there(needed):
             self._claim(name, scope)
@@ -199,7 +199,7 @@ class _Move:
             return True
         return any(
             tree.is_within(mention, home) and tree.is_within(home, tree.resolve(mention))
-            for mention in tree.mentions(name)
+            for mention in tree.mentions_near(home, name)
         )
 
     def _fresh(self, name: str, scope: Scope, *first: str) -> str:

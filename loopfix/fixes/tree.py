@@ -184,10 +184,22 @@ class Tree:
     def mentions(self, name: str) -> list[cst.Name]:
         return self._names.get(name, [])
 
+    def mentions_near(self, scope: cst.CSTNode, name: str) -> list[cst.Name]:
+        """Those in the top-level statement that holds a scope; for the module, all."""
+        home = self._homes.get(scope)
+        return self._names_by_home.get((home, name), []) if home else self.mentions(name)
+
+    @cached_property
+    def _names_by_home(self) -> dict[tuple[Chunk, str], list[cst.Name]]:
+        index: dict[tuple[Chunk, str], list[cst.Name]] = {}
+        for name, mentions in self._names.items():
+            for mention in mentions:
+                index.setdefault((self._homes[mention], name), []).append(mention)
+        return index
+
     def references(self, scope: Scope, name: str) -> list[cst.Name]:
         """The reads of a scope's binding, from it and from the functions in it."""
-        bound, home = self.bindings(scope, name), self._homes.get(scope)
-        nearby = (each for each in self.mentions(name) if home in (None, self._homes[each]))
+        bound, nearby = self.bindings(scope, name), self.mentions_near(scope, name)
         return [each for each in nearby if each not in bound and self.resolve(each) is scope]
 
     def sole_assignment(self, scope: Scope, name: str) -> Assignment | None:

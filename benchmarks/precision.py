@@ -21,7 +21,7 @@ import corpus
 from processes import LOOPFIX, run
 from tables import print_table
 
-from loopfix.catalog import RULES
+from loopfix.core.catalog import RULES
 
 VERDICTS = Path(__file__).with_name("verdicts.json")
 EVERY_RULE = ("--no-cache", f"--select={','.join(RULES)}")

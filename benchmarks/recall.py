@@ -22,10 +22,10 @@ import planting
 from sites import Site, sites, sites_in
 from tables import print_table
 
-from loopfix.analysis.triggers import needs_check
-from loopfix.engine import check_file
-from loopfix.merge import weight
-from loopfix.model import Options
+from loopfix.core.findings import Options
+from loopfix.project.engine import check_file
+from loopfix.project.merge import weight
+from loopfix.project.triggers import needs_check
 from loopfix.source.workspace import Workspace
 
 BODY, REAL_HELPER, NEW_HELPER = KINDS = ("body", "real helper", "new helper")

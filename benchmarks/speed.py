@@ -23,7 +23,7 @@ import corpus
 from processes import LOOPFIX, Run, run
 from tables import print_table
 
-from loopfix.catalog import RULES
+from loopfix.core.catalog import RULES
 
 SUBJECT = "tensorflow/python"
 SUBFOLDER = f"{SUBJECT}/ops/linalg"

@@ -15,15 +15,22 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from loopfix.api import FixedSource, Result, check_paths, check_source, fix_paths, fix_source
-    from loopfix.errors import LoopfixError
-    from loopfix.model import Finding
+    from loopfix.core.errors import LoopfixError
+    from loopfix.core.findings import Finding
+    from loopfix.frontends.api import (
+        FixedSource,
+        Result,
+        check_paths,
+        check_source,
+        fix_paths,
+        fix_source,
+    )
 else:
 
     def __getattr__(name: str) -> object:
         # The command imports this module too, and should not pay for the API.
         if name not in __all__:
             raise AttributeError(f"module 'loopfix' has no attribute {name!r}")
-        from loopfix import api
+        from loopfix.frontends import api
 
         return getattr(api, name)

@@ -1,6 +1,6 @@
 """`python -m loopfix`."""
 
-from loopfix.cli import main
+from loopfix.frontends.cli import main
 
 if __name__ == "__main__":
     main()

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from click.testing import CliRunner
 
-from loopfix import cli
+from loopfix.frontends import cli
 
 
 class Result(NamedTuple):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from loopfix.analysis import api
-from loopfix.analysis.names import canonical
+from loopfix.specs.names import canonical
 
 OWNERS = api.WEIGHTED_LAYERS | api.METRICS | api.OPTIMIZERS
 TABLES = (

@@ -2,9 +2,9 @@
 
 import pytest
 
-from loopfix import engine
+from loopfix.core.findings import Edit, Finding, Fix, Options
 from loopfix.fixes import guard
-from loopfix.model import Edit, Finding, Fix, Options
+from loopfix.project import engine
 from loopfix.source.workspace import Workspace
 
 PATH = "/project/main.py"

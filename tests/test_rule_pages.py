@@ -10,7 +10,7 @@ import pytest
 from fixture_format import load_all
 from in_process import loopfix
 
-from loopfix.catalog import DEFAULT_CODES, RULES
+from loopfix.core.catalog import DEFAULT_CODES, RULES
 
 PAGES = Path(__file__).parents[1] / "rules"
 PRINTS = "What TensorFlow prints"

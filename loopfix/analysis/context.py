@@ -17,7 +17,7 @@ from loopfix.analysis.values import (
     Scope,
     Value,
 )
-from loopfix.model import Mode
+from loopfix.core.findings import Mode
 from loopfix.source.chunk import Chunk, Site
 
 if TYPE_CHECKING:

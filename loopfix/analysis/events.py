@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from loopfix.analysis.api import Maker
     from loopfix.analysis.arguments import Arguments
     from loopfix.analysis.context import Context, Frame, PythonLoop, StateMark
-    from loopfix.analysis.modes import Dialect
     from loopfix.analysis.values import Handle, Holder, Instance, Symbol, Tensor, Value
-    from loopfix.model import Mode
+    from loopfix.core.findings import Mode
+    from loopfix.facts.dialect import Dialect
     from loopfix.source.chunk import Site
 
 

@@ -11,7 +11,6 @@ import libcst as cst
 from loopfix.analysis import definitions, statements
 from loopfix.analysis.context import Activation, Context
 from loopfix.analysis.heap import present
-from loopfix.analysis.names import LIBRARIES
 from loopfix.analysis.tracer import Tracer
 from loopfix.analysis.values import (
     UNKNOWN,
@@ -26,6 +25,7 @@ from loopfix.analysis.values import (
 from loopfix.source.chunk import Chunk, chunk_of
 from loopfix.source.document import Source, UnreadableSourceError
 from loopfix.source.outline import Import, Item, outline_of, parse_import
+from loopfix.specs.names import LIBRARIES
 
 _SIMPLE_ASSIGNMENT = re.compile(r"\s*(\w+)\s*=(?!=)[^=;]*(?:\(.*\)\s*)?$", re.DOTALL)
 _IMPORT = re.compile(r"(?:import|from)\b[^;]*$")

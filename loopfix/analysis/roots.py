@@ -7,14 +7,11 @@ from functools import partial
 
 import libcst as cst
 
-from loopfix.analysis import attributes, calls, modules, state, triggers
+from loopfix.analysis import attributes, calls, modules, state
 from loopfix.analysis.arguments import unseen_arguments
 from loopfix.analysis.context import Activation, Context
 from loopfix.analysis.events import Trace
-from loopfix.analysis.imports import Resolver
 from loopfix.analysis.models import layers
-from loopfix.analysis.modes import Dialect, dialect_of
-from loopfix.analysis.plan import Plan, Root, plan_of
 from loopfix.analysis.tracer import STEPS_PER_FUNCTION, Tracer
 from loopfix.analysis.values import (
     UNKNOWN,
@@ -29,9 +26,14 @@ from loopfix.analysis.values import (
     Value,
     leaves,
 )
-from loopfix.model import Options
+from loopfix.core.findings import Options
+from loopfix.facts.dialect import Dialect
+from loopfix.project import triggers
+from loopfix.project.dialect import dialect_of
+from loopfix.project.plan import Plan, Root, plan_of
 from loopfix.source import nodes
 from loopfix.source.chunk import Site
+from loopfix.source.imports import Resolver
 from loopfix.source.outline import Item, Outline, outline_of
 from loopfix.source.workspace import Workspace
 

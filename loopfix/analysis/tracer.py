@@ -12,8 +12,6 @@ import libcst as cst
 from loopfix.analysis.context import Activation, Context, Frame
 from loopfix.analysis.events import Event, Trace, VariableMade
 from loopfix.analysis.heap import Changes, Heap, join
-from loopfix.analysis.imports import Resolver
-from loopfix.analysis.modes import Dialect
 from loopfix.analysis.values import (
     ABSENT,
     UNKNOWN,
@@ -24,9 +22,11 @@ from loopfix.analysis.values import (
     Scope,
     Value,
 )
-from loopfix.model import Mode, Options
+from loopfix.core.findings import Mode, Options
+from loopfix.facts.dialect import Dialect
 from loopfix.source.chunk import Site, chunk_of
 from loopfix.source.document import Source
+from loopfix.source.imports import Resolver
 
 # Expressions evaluated before calls are no longer entered, per function traced or per loop.
 STEPS_PER_FUNCTION = 3_000

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import libcst as cst
 
-from loopfix.analysis.names import canonical
+from loopfix.specs.names import canonical
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from loopfix.analysis.arguments import Arguments
     from loopfix.analysis.context import Context, Frame
     from loopfix.analysis.events import Store
-    from loopfix.analysis.imports import Location
     from loopfix.source.chunk import Chunk, Site
+    from loopfix.source.imports import Location
     from loopfix.source.outline import Item, Outline
 
 

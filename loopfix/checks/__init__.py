@@ -17,7 +17,7 @@ from loopfix.checks import (
     variables,
 )
 from loopfix.checks.common import Checker
-from loopfix.model import Finding
+from loopfix.core.findings import Finding
 
 # Where two rules see one mistake, the earlier one reports it.
 _CHECKS = (

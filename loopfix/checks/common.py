@@ -9,8 +9,8 @@ import libcst as cst
 
 from loopfix.analysis.context import Context, Frame
 from loopfix.analysis.events import Event, Trace
+from loopfix.core.findings import Finding, Fix, Options, Place, Related, Severity
 from loopfix.fixes.choice import NoFixError
-from loopfix.model import Finding, Fix, Options, Place, Related, Severity
 from loopfix.source.chunk import Site
 
 E = TypeVar("E", bound=Event)

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from loopfix.analysis import api, names
+from loopfix.analysis import api
 from loopfix.analysis.context import Context, Frame, FrameMark
 from loopfix.analysis.events import VariableMade
-from loopfix.analysis.modes import Dialect
 from loopfix.analysis.values import (
     Const,
     Handle,
@@ -21,8 +20,10 @@ from loopfix.analysis.values import (
     leaves,
     options_of,
 )
+from loopfix.facts.dialect import Dialect
 from loopfix.fixes.route import Spot
 from loopfix.fixes.variables import owner_within
+from loopfix.specs import names
 
 
 class Mistake(IntEnum):

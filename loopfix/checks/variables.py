@@ -14,9 +14,9 @@ from loopfix.analysis.events import VariableMade
 from loopfix.analysis.values import Tensor
 from loopfix.checks.common import Checker, chain, grouped, head_of
 from loopfix.checks.variable_cases import Case, Mistake, classify
+from loopfix.core.findings import Fix, Severity, Strategy
 from loopfix.fixes import create_once
 from loopfix.fixes import variables as repairs
-from loopfix.model import Fix, Severity, Strategy
 from loopfix.source import nodes
 from loopfix.source.chunk import Site
 

@@ -12,11 +12,11 @@ import libcst as cst
 
 from loopfix.analysis.context import Activation
 from loopfix.analysis.values import Class, Decorated, Function, Instance, settled
+from loopfix.core.findings import Edit
 from loopfix.fixes import changes, destinations, layout
 from loopfix.fixes.choice import NoFixError
 from loopfix.fixes.dependencies import Destination
 from loopfix.fixes.tree import Scope, Tree
-from loopfix.model import Edit
 from loopfix.source import nodes
 
 _FIXED_FIELDS = re.compile(r"dataclass|NamedTuple|namedtuple|__slots__|attr\.s\b|attrs\.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from loopfix.model import Fix
+from loopfix.core.findings import Fix
 
 
 class NoFixError(Exception):

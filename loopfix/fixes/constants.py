@@ -9,9 +9,9 @@ import libcst as cst
 
 from loopfix.analysis.context import Activation
 from loopfix.analysis.values import Seq, Symbol, Tensor, Value, is_none, is_plain, leaves, settled
+from loopfix.core.findings import Edit
 from loopfix.fixes import layout
 from loopfix.fixes.tree import Tree
-from loopfix.model import Edit
 from loopfix.source import nodes
 from loopfix.source.outline import comments
 

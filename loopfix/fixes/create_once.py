@@ -5,11 +5,11 @@ from __future__ import annotations
 import libcst as cst
 
 from loopfix.analysis.events import VariableMade
+from loopfix.core.findings import Fix
 from loopfix.fixes import changes, layout
 from loopfix.fixes.choice import NoFixError
 from loopfix.fixes.route import Spot
 from loopfix.fixes.tree import locate
-from loopfix.model import Fix
 from loopfix.source import nodes
 
 

@@ -8,9 +8,9 @@ import libcst as cst
 
 from loopfix.analysis.events import VariableMade
 from loopfix.analysis.values import Tensor, options_of
+from loopfix.core.findings import Edit, Fix
 from loopfix.fixes.choice import NoFixError
 from loopfix.fixes.tree import Scope, Tree, binds_or_yields, locate, target_of
-from loopfix.model import Edit, Fix
 from loopfix.source import nodes
 
 _CHOICES = (cst.IfExp, cst.BooleanOperation)

@@ -27,10 +27,10 @@ from loopfix.analysis.values import (
     marks_of,
     settled,
 )
+from loopfix.core.findings import Edit
 from loopfix.fixes import changes
 from loopfix.fixes.choice import NoFixError
 from loopfix.fixes.tree import Assignment, Scope, Stretch, Tree, binds_or_yields, target_of
-from loopfix.model import Edit
 from loopfix.source import nodes
 
 UNREPEATABLE: Marks = frozenset([RANDOM, STATEFUL, OPAQUE])

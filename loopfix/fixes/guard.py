@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Callable
 from itertools import pairwise
 
-from loopfix.fixes.edits import compatible, joined
-from loopfix.merge import family
-from loopfix.model import Edit, Finding, Fix, Place
+from loopfix.core.findings import Edit, Finding, Fix, Place
+from loopfix.project.merge import family
 from loopfix.source.document import UnreadableSourceError
+from loopfix.source.edits import compatible, joined
 from loopfix.source.outline import comments
 from loopfix.source.workspace import Workspace
 

@@ -11,13 +11,13 @@ import libcst as cst
 from loopfix.analysis import api
 from loopfix.analysis.context import Activation, Context
 from loopfix.analysis.values import Instance, Scope, Tensor
+from loopfix.core.findings import Fix
 from loopfix.fixes import attributes, changes, destinations, route, style
 from loopfix.fixes.choice import NoFixError, best, with_risks
 from loopfix.fixes.dependencies import Destination
 from loopfix.fixes.move import Cargo, move
 from loopfix.fixes.route import Spot
 from loopfix.fixes.tree import Tree, locate
-from loopfix.model import Fix
 from loopfix.source.chunk import Site
 
 _EXPORTS = re.compile(

@@ -9,12 +9,12 @@ import libcst as cst
 from loopfix.analysis.context import FrameMark
 from loopfix.analysis.events import VariableMade
 from loopfix.analysis.values import Holder, Tensor, Value, is_none, leaves, marks_of, options_of
+from loopfix.core.findings import Edit, Fix
 from loopfix.fixes import changes, constants, deferral, layout, style
 from loopfix.fixes.choice import NoFixError, with_risks
 from loopfix.fixes.constants import Constant
 from loopfix.fixes.dependencies import UNREPEATABLE, value_of
 from loopfix.fixes.tree import Assignment, Scope, Tree, binds_or_yields, locate
-from loopfix.model import Edit, Fix
 from loopfix.source import nodes
 from loopfix.source.outline import comments
 

@@ -10,13 +10,13 @@ import libcst as cst
 from loopfix.analysis.events import VariableMade
 from loopfix.analysis.models import layers
 from loopfix.analysis.values import Handle, Instance, Tensor, Value, Variable, const_of
+from loopfix.core.findings import Edit
 from loopfix.fixes import constants, layout, style
 from loopfix.fixes.choice import NoFixError
 from loopfix.fixes.constants import Constant
 from loopfix.fixes.dependencies import Destination
 from loopfix.fixes.move import Cargo, Rewritten
 from loopfix.fixes.tree import Tree
-from loopfix.model import Edit
 from loopfix.source.outline import comments
 
 # What a Keras 3 weight has in common with a `tf.Variable`. Its `dtype` is a mere string.

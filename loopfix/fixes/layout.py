@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import libcst as cst
 
+from loopfix.core.findings import Edit
 from loopfix.fixes import style
 from loopfix.fixes.choice import NoFixError
 from loopfix.fixes.tree import Assignment, Definition, Tree
-from loopfix.model import Edit
 from loopfix.source.outline import bare, comments
 
 _FILE_HEADER = re.compile(r"#!|#.*coding[:=]|#\s*%%")

@@ -8,10 +8,10 @@ from loopfix.analysis import tensors
 from loopfix.analysis.context import Frame
 from loopfix.analysis.events import Dropped, Growth
 from loopfix.analysis.values import STATIC, Seq, Shape, Tensor, Value, leaves
+from loopfix.core.findings import Edit, Fix
 from loopfix.fixes import constants, layout, style
 from loopfix.fixes.choice import NoFixError
 from loopfix.fixes.tree import Tree, locate
-from loopfix.model import Edit, Fix
 from loopfix.source import nodes
 
 _LOSES_SHAPE = "code that needs the static length of that axis will no longer have it"

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import libcst as cst
 
 from loopfix.analysis.context import Activation
+from loopfix.core.findings import Edit, Fix
 from loopfix.fixes import changes, layout
 from loopfix.fixes.choice import NoFixError, with_risks
 from loopfix.fixes.dependencies import Dependencies, Destination, Needed
 from loopfix.fixes.tree import Scope, Tree, target_of, value_in
-from loopfix.model import Edit, Fix
 from loopfix.source import nodes
 
 _READS_LOCALS = re.compile(r"\b(?:locals|vars)\(\)|(?<![.\w])(?:eval|exec)\b")

@@ -12,12 +12,12 @@ from loopfix.analysis import api
 from loopfix.analysis.context import PythonLoop
 from loopfix.analysis.events import OpBuilt
 from loopfix.analysis.values import RANDOM, Tensor, is_none, leaves
+from loopfix.core.findings import Fix
 from loopfix.fixes import destinations, hoist, route, style
 from loopfix.fixes.choice import NoFixError, with_risks
 from loopfix.fixes.move import move
 from loopfix.fixes.route import Spot
 from loopfix.fixes.tree import Tree, locate, target_of
-from loopfix.model import Fix
 from loopfix.source import nodes
 
 _NEW_ITERATOR = re.compile(r"make_\w+_iterator\(")

@@ -7,10 +7,10 @@ import libcst as cst
 from loopfix.analysis.context import Frame
 from loopfix.analysis.events import Store
 from loopfix.analysis.values import Tensor
+from loopfix.core.findings import Edit, Fix
 from loopfix.fixes import constants, layout
 from loopfix.fixes.choice import NoFixError
 from loopfix.fixes.tree import Scope, Tree, locate, target_of, value_in
-from loopfix.model import Edit, Fix
 from loopfix.source import nodes
 
 _SHAPE = "only a list that starts empty, gets one `append` and is then stacked can be converted"

@@ -12,8 +12,8 @@ from itertools import chain, count
 
 import libcst as cst
 
+from loopfix.core.findings import Edit
 from loopfix.fixes.choice import NoFixError
-from loopfix.model import Edit
 from loopfix.source import nodes
 from loopfix.source.chunk import Chunk, Site, chunk_of
 from loopfix.source.document import Source, UnreadableSourceError

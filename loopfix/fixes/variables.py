@@ -24,10 +24,10 @@ from loopfix.analysis.values import (
     leaves,
     marks_of,
 )
+from loopfix.core.findings import Fix, Strategy
 from loopfix.fixes import hoist, initializer, keras_weight, style
 from loopfix.fixes.choice import NoFixError, best, with_risks
 from loopfix.fixes.route import Spot
-from loopfix.model import Fix, Strategy
 
 
 class _Creation(NamedTuple):

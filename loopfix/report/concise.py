@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import click
 
-from loopfix.model import Finding
+from loopfix.core.findings import Finding
+from loopfix.frontends.terminal import printable
+from loopfix.project.runner import Outcome
 from loopfix.report.wording import location
-from loopfix.runner import Outcome
-from loopfix.terminal import printable
 
 COLOURS = {"error": "red", "warning": "yellow"}
 

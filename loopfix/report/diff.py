@@ -10,8 +10,8 @@ from collections.abc import Mapping
 
 import click
 
-from loopfix.paths import relative
-from loopfix.terminal import printable
+from loopfix.core.paths import relative
+from loopfix.frontends.terminal import printable
 
 COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 

@@ -6,13 +6,13 @@ from unicodedata import combining, east_asian_width
 
 import click
 
-from loopfix.model import Finding, Place
+from loopfix.core.findings import Finding, Place
+from loopfix.frontends.terminal import printable
+from loopfix.project.runner import Outcome
 from loopfix.report.concise import COLOURS, headline
 from loopfix.report.wording import location, remedy
-from loopfix.runner import Outcome
 from loopfix.source.document import UnreadableSourceError
 from loopfix.source.workspace import Workspace
-from loopfix.terminal import printable
 
 # Of a very long line, this many characters are shown on either side of the place's start.
 CONTEXT = 120

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from loopfix.model import Finding
-from loopfix.paths import relative
+from loopfix.core.findings import Finding
+from loopfix.core.paths import relative
+from loopfix.frontends.terminal import printable
+from loopfix.project.runner import Outcome
 from loopfix.report.hosting import lines, repository_root
 from loopfix.report.wording import location, remedy
-from loopfix.runner import Outcome
-from loopfix.terminal import printable
 
 IN_MESSAGE = {"%": "%25", "\r": "%0D", "\n": "%0A"}
 IN_PROPERTY = {**IN_MESSAGE, ":": "%3A", ",": "%2C"}

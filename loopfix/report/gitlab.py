@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 
-from loopfix.paths import relative
+from loopfix.core.paths import relative
+from loopfix.project.runner import Outcome
 from loopfix.report.hosting import fingerprints, lines, located, repository_root
-from loopfix.runner import Outcome
 
 SEVERITIES = {"error": "major", "warning": "minor"}
 

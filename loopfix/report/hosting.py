@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from collections import Counter
 
-from loopfix.baseline import mark
-from loopfix.model import Place
-from loopfix.paths import is_under, nearest_with, relative
-from loopfix.runner import Outcome
-from loopfix.tasks import digest
+from loopfix.core.findings import Place
+from loopfix.core.paths import is_under, nearest_with, relative
+from loopfix.project.baseline import mark
+from loopfix.project.runner import Outcome
+from loopfix.project.tasks import digest
 
 
 def repository_root() -> str:

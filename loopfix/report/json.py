@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 
-from loopfix.model import Finding, Place
-from loopfix.paths import relative
-from loopfix.runner import Outcome
+from loopfix.core.findings import Finding, Place
+from loopfix.core.paths import relative
+from loopfix.project.runner import Outcome
 
 
 def render(outcome: Outcome) -> str:

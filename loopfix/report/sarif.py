@@ -8,12 +8,12 @@ from pathlib import Path
 from urllib.parse import quote
 
 from loopfix import __version__
-from loopfix.catalog import RULES, Rule
-from loopfix.explain import page
-from loopfix.model import Edit, Finding, Fix, Place
-from loopfix.paths import relative
+from loopfix.core.catalog import RULES, Rule
+from loopfix.core.findings import Edit, Finding, Fix, Place
+from loopfix.core.paths import relative
+from loopfix.frontends.explain import page
+from loopfix.project.runner import Outcome
 from loopfix.report.hosting import fingerprints, located, repository_root
-from loopfix.runner import Outcome
 from loopfix.source.document import Source
 
 SCHEMA = (

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from loopfix.catalog import RULES
-from loopfix.paths import relative
+from loopfix.core.catalog import RULES
+from loopfix.core.paths import relative
+from loopfix.project.runner import Outcome
 from loopfix.report.wording import count
-from loopfix.runner import Outcome
 
 
 def summary(outcome: Outcome, *, preview: bool = False) -> Iterator[str]:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from loopfix.model import Finding, Place
-from loopfix.paths import relative
-from loopfix.runner import Outcome
+from loopfix.core.findings import Finding, Place
+from loopfix.core.paths import relative
+from loopfix.project.runner import Outcome
 
 
 def count(number: int, noun: str) -> str:

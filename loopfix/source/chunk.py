@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from loopfix.model import Place
+from loopfix.core.findings import Place
 from loopfix.source import nodes
 from loopfix.source.document import Source, UnreadableSourceError
 from loopfix.source.outline import bare

@@ -9,7 +9,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from functools import cached_property
 
-from loopfix.model import Edit, Place
+from loopfix.core.findings import Edit, Place
 from loopfix.source.lexing import SourceFaultError, Splice, spliced
 from loopfix.source.limits import MAX_FILE_BYTES, LimitError
 from loopfix.source.lines import raw_splices, with_line_feeds

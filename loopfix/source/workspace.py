@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
-from loopfix.model import Edit
+from loopfix.core.findings import Edit
 from loopfix.source.document import Source
 
 

@@ -95,8 +95,8 @@ class Project:
         """Replace `check_file`. The body has `path`, and `real()` for the true result."""
         self.at_start(
             "import os, signal, time\n"
-            "import loopfix.engine as engine\n"
-            "from loopfix.model import *\n"
+            "import loopfix.project.engine as engine\n"
+            "from loopfix.core.findings import *\n"
             # A test run that was started in the background inherits an ignored SIGINT.
             "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
             "original = engine.check_file\n"

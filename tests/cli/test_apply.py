@@ -196,9 +196,9 @@ def test_workers_that_are_spawned_as_on_macos_and_windows(project):
     project.write("a.py", BROKEN)
     project.write("b.py", BROKEN)
     project.at_start("""
-        import multiprocessing, loopfix.workers
+        import multiprocessing, loopfix.project.workers
         multiprocessing.set_start_method("spawn")
-        loopfix.workers.FORK = False
+        loopfix.project.workers.FORK = False
     """)
     assert "Fixed 2 findings" in project.run("--apply", "--jobs", "2", status=0).stderr
 

@@ -220,7 +220,7 @@ def test_report_survives_any_encoding(project):
 def test_progress_bar_on_a_terminal_only(project):
     project.write("a.py", CLEAN)
     project.write("b.py", CLEAN)
-    project.at_start("import loopfix.terminal; loopfix.terminal.PROGRESS_DELAY = 0")
+    project.at_start("from loopfix.frontends import terminal; terminal.PROGRESS_DELAY = 0")
     shown = project.on_terminal()
     assert "] 1/2" in shown
     assert shown.endswith(" \rChecked 2 files: no findings.\r\n")

@@ -3,8 +3,8 @@ import re
 import pytest
 from cli_programs import BROKEN
 
-from loopfix.catalog import RULES
-from loopfix.explain import causes, known_errors
+from loopfix.core.catalog import RULES
+from loopfix.frontends.explain import causes, known_errors
 
 
 def pages(done):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from click.testing import CliRunner
 
 from generator.program import CHECKPOINT_NAMES, program
-from loopfix import cli
+from loopfix.frontends import cli
 
 
 class FaultError(Exception):
@@ -32,7 +32,7 @@ class Verdict(NamedTuple):
 def run_loopfix(path, *flags):
     """The findings that remain after a call of the real command."""
     # Loaded here, it is inherited by the command's worker, which would else load it on every call.
-    import_module("loopfix.engine")
+    import_module("loopfix.project.engine")
     arguments = ["--no-cache", "--format=json", *flags, str(path)]
     result = CliRunner().invoke(cli.loopfix, arguments, standalone_mode=False)
     if result.return_value not in (0, 1):

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from loopfix.model import Edit
+from loopfix.core.findings import Edit
 from loopfix.source.document import Source, UnreadableSourceError
 
 

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from loopfix.model import Edit
+from loopfix.core.findings import Edit
 from loopfix.source.document import Source, UnreadableSourceError
 
 LAYOUTS = {

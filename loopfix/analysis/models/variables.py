@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from loopfix.analysis import api, calls, names, tensors
+from loopfix.analysis import api, calls, tensors
 from loopfix.analysis.arguments import Arguments
 from loopfix.analysis.events import VariableMade
 from loopfix.analysis.models import scopes
@@ -25,6 +25,7 @@ from loopfix.analysis.values import (
     const_of,
     is_none,
 )
+from loopfix.specs import names
 
 if TYPE_CHECKING:
     from loopfix.analysis.models.dispatch import Model

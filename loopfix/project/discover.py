@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from loopfix.config import Configuration
-from loopfix.errors import LoopfixError
-from loopfix.paths import ancestors, identity, is_under, nearest_with, relative
+from loopfix.core.errors import LoopfixError
+from loopfix.core.paths import ancestors, identity, is_under, nearest_with, relative
+from loopfix.project.config import Configuration
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec

@@ -6,7 +6,8 @@ import re
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from loopfix.analysis import api, triggers
+from loopfix.analysis import api
+from loopfix.project import triggers
 from loopfix.source.outline import WORD, Item, Outline
 
 # How many calls above a loop a trace starts, when the file's script does not lead there.

@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
 
-from loopfix.config import KEYS, Configuration
-from loopfix.errors import LoopfixError
-from loopfix.model import Finding, Mode, Strategy
-from loopfix.runner import Action, Outcome, run
-from loopfix.source.discover import discover
+from loopfix.core.errors import LoopfixError
+from loopfix.core.findings import Finding, Mode, Strategy
+from loopfix.project.config import KEYS, Configuration
+from loopfix.project.discover import discover
+from loopfix.project.runner import Action, Outcome, run
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -14,9 +14,9 @@ from functools import cache
 from importlib.machinery import PathFinder
 from typing import Any
 
-from loopfix.model import Edit, FileResult, Finding, Fix, Options, Place, Related
+from loopfix.core.findings import Edit, FileResult, Finding, Fix, Options, Place, Related
+from loopfix.project.tasks import Checked, Task, digest, listing_digest
 from loopfix.source.workspace import Workspace
-from loopfix.tasks import Checked, Task, digest, listing_digest
 
 MARKERS = {
     ".gitignore": b"*\n",
@@ -103,7 +103,7 @@ def _build() -> bytes:
     """Stands for Python, libcst and loopfix's own code: installs from git share a version."""
     paths = [
         os.path.join(folder, name)
-        for folder, _, names in os.walk(os.path.dirname(__file__))
+        for folder, _, names in os.walk(os.path.dirname(os.path.dirname(__file__)))
         for name in names
         if name.endswith(".py")
     ]

@@ -10,13 +10,13 @@ from typing import Any, NoReturn
 import click
 
 from loopfix import __version__
-from loopfix.catalog import RULES
-from loopfix.command import Call, execute
-from loopfix.config import KEYS, MODES, STRATEGIES, Configuration
-from loopfix.errors import LoopfixError
+from loopfix.core.catalog import RULES
+from loopfix.core.errors import LoopfixError
+from loopfix.frontends.command import Call, execute
+from loopfix.frontends.terminal import emit, say
+from loopfix.project.config import KEYS, MODES, STRATEGIES, Configuration
+from loopfix.project.tasks import describe
 from loopfix.report import FORMATS
-from loopfix.tasks import describe
-from loopfix.terminal import emit, say
 
 # Only for shell completion: paths are checked where they are used.
 PATH = click.Path(readable=False)
@@ -96,7 +96,7 @@ def loopfix(explain: str | None, list_rules: bool, config: str | None, **flags: 
     PATHS are Python files, notebooks or folders. No path means ".", and "-" means standard input.
     """
     if explain is not None or list_rules:
-        from loopfix import explain as pages
+        from loopfix.frontends import explain as pages
 
         if explain == "-":
             explain = sys.stdin.buffer.read().decode(errors="replace")

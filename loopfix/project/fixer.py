@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from loopfix.checker import Checker
-from loopfix.fixes.edits import compatible, joined
-from loopfix.model import Finding, Fix
-from loopfix.review import Review
+from loopfix.core.findings import Finding, Fix
+from loopfix.project.checker import Checker
+from loopfix.project.review import Review
+from loopfix.project.tasks import describe, digest
 from loopfix.source.document import UnreadableSourceError
+from loopfix.source.edits import compatible, joined
 from loopfix.source.write import WriteError, write_files
-from loopfix.tasks import describe, digest
 
 # Fixes that touch one another go one to a pass, so each finding is allowed passes on top of these.
 SPARE_PASSES = 20

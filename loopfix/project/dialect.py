@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from typing import NamedTuple
 
-from loopfix.analysis.imports import Resolver, ancestors
-from loopfix.analysis.names import canonical
-from loopfix.model import Options
+from loopfix.core.findings import Options
+from loopfix.facts.dialect import Dialect
+from loopfix.source.imports import Resolver, ancestors
 from loopfix.source.outline import outline_of
+from loopfix.specs.names import canonical
 
 _TF1_NAMES = """Session InteractiveSession MonitoredTrainingSession MonitoredSession placeholder
     placeholder_with_default global_variables_initializer initialize_all_variables
@@ -36,20 +36,6 @@ _PIN = re.compile(
 _PIN_FILES = "requirements.txt setup.py setup.cfg pyproject.toml environment.yml Pipfile".split()
 _LAST_MINOR_WITH_KERAS2 = 15
 _MOST_SIBLINGS = 64
-
-
-class Dialect(NamedTuple):
-    """What a file's top level runs as."""
-
-    graph: bool
-    reason: str
-    assumed: bool = False  # nothing shows which it is
-    only_tf1: bool = False
-    only_tf2: bool = False
-    control_flow_v2: bool = False
-    keras2: bool = False
-    functions_run_eagerly: bool = False
-    keras_runs_eagerly: bool = False
 
 
 def dialect_of(path: str, code: str, resolver: Resolver, options: Options) -> Dialect:

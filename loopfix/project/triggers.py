@@ -6,11 +6,11 @@ import re
 from functools import lru_cache
 
 from loopfix.analysis import api
-from loopfix.analysis.imports import Resolver
-from loopfix.analysis.names import LIBRARIES, canonical
-from loopfix.model import Options
+from loopfix.core.findings import Options
+from loopfix.source.imports import Resolver
 from loopfix.source.outline import WORD, find_imports, outline_of
 from loopfix.source.workspace import Workspace
+from loopfix.specs.names import LIBRARIES, canonical
 
 _STARTERS = api.LOOPS | api.BRANCHES | api.GRAPH_PRIMITIVES | api.TRACERS
 _STARTER_WORDS = frozenset(name.rpartition(".")[2] for name in _STARTERS) | {"while_loop_v2"}

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from loopfix.model import Finding, Place
-from loopfix.selection import matching
+from loopfix.core.findings import Finding, Place
+from loopfix.core.selection import matching
 from loopfix.source.document import Source, UnreadableSourceError
 from loopfix.source.lexing import skeleton
 from loopfix.source.workspace import Workspace

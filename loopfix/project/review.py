@@ -7,16 +7,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from loopfix.checker import Checker
-from loopfix.merge import merge
-from loopfix.model import Finding
-from loopfix.paths import nearest_with
-from loopfix.source.discover import discover
-from loopfix.tasks import Checked
+from loopfix.core.findings import Finding
+from loopfix.core.paths import nearest_with
+from loopfix.project.checker import Checker
+from loopfix.project.discover import discover
+from loopfix.project.merge import merge
+from loopfix.project.tasks import Checked
 
 if TYPE_CHECKING:
-    from loopfix.baseline import Mark
-    from loopfix.ignores import Ignores
+    from loopfix.project.baseline import Mark
+    from loopfix.project.ignores import Ignores
 
 
 class Review:
@@ -29,7 +29,7 @@ class Review:
         self._baseline: Counter[Mark] = Counter()
         paths = {self._settings(file).baseline for file in checker.files} if baselines else ()
         for path in sorted(filter(None, paths)):
-            from loopfix import baseline
+            from loopfix.project import baseline
 
             self._baseline.update(baseline.load(path))
 
@@ -40,7 +40,7 @@ class Review:
         ]
         if not audited and not any(_findings(checked.values())):
             return []
-        from loopfix.ignores import Ignores
+        from loopfix.project.ignores import Ignores
 
         ignores = Ignores(self._checker.workspace)
         # Before merging, as another loop may reach the same mistake and not ignore it.
@@ -58,7 +58,7 @@ class Review:
         findings = [f for f in findings if self._is_shown(f) and not ignores.cover(f)]
         if not self._baseline:
             return findings
-        from loopfix.baseline import new_findings
+        from loopfix.project.baseline import new_findings
 
         new = new_findings(findings, self._baseline, self._checker.workspace)
         self.known = len(findings) - len(new)
@@ -74,7 +74,7 @@ class Review:
         return not self._settings(path).ignores(path, code)
 
     def _unused(self, audited: list[str], ignores: Ignores) -> list[Finding]:
-        from loopfix.unused_ignores import unused_ignores
+        from loopfix.project.unused_ignores import unused_ignores
 
         checker = self._checker
 

@@ -15,7 +15,7 @@ from importlib import import_module
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
-from loopfix.tasks import Checked, Task, failure, trace
+from loopfix.project.tasks import Checked, Task, failure, trace
 
 # A forked worker starts with libcst loaded. Forking is not safe on macOS, and Windows has none.
 FORK = sys.platform == "linux"
@@ -33,7 +33,7 @@ class Workers:
         if FORK and min(self._limit, len(tasks)) > 1:
             # If this fails, it fails in the workers too, and is reported for each file.
             with suppress(Exception):
-                import_module("loopfix.engine")
+                import_module("loopfix.project.engine")
         waiting = list(reversed(tasks))
         busy: dict[Connection, Task] = {}
         while waiting or busy:

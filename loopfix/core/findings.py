@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-from loopfix.catalog import DEFAULT_CODES, RULES
+from loopfix.core.catalog import DEFAULT_CODES, RULES
 
 Mode = Literal["graph", "function", "eager"]
 Strategy = Literal["auto", "hoist", "initializer"]

@@ -6,15 +6,15 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from loopfix.config import Configuration
-from loopfix.model import FileResult, Finding, Place, Related
-from loopfix.paths import identity
+from loopfix.core.findings import FileResult, Finding, Place, Related
+from loopfix.core.paths import identity
+from loopfix.project.config import Configuration
+from loopfix.project.tasks import Checked, Task, screen, trace
 from loopfix.source.workspace import Workspace
-from loopfix.tasks import Checked, Task, screen, trace
 
 if TYPE_CHECKING:
-    from loopfix.cache import Cache
-    from loopfix.workers import Workers
+    from loopfix.project.cache import Cache
+    from loopfix.project.workers import Workers
 
 Progress = Callable[[int, int], None]
 
@@ -43,7 +43,7 @@ class Checker:
         self._workers: Workers | None = None
         self._cache: Cache | None = None
         if cached:
-            from loopfix import cache
+            from loopfix.project import cache
 
             self._cache = cache.Cache()
 
@@ -113,7 +113,7 @@ class Checker:
     def _trace(self, tasks: list[Task]) -> Iterable[tuple[Task, Checked]]:
         if not self._jobs or not tasks:
             return ((task, trace(task)) for task in tasks)
-        from loopfix.workers import Workers
+        from loopfix.project.workers import Workers
 
         self._workers = self._workers or Workers(self._jobs)
         return self._workers.run(tasks)

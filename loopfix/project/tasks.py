@@ -6,8 +6,8 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from loopfix.model import FileResult, Finding, Options
-from loopfix.paths import identity
+from loopfix.core.findings import FileResult, Finding, Options
+from loopfix.core.paths import identity
 from loopfix.source.document import UnreadableSourceError
 from loopfix.source.workspace import Workspace
 
@@ -37,7 +37,7 @@ def screen(task: Task) -> Checked:
     """The cheap step, which settles most files without libcst."""
 
     def step(workspace: Workspace) -> FileResult | None:
-        from loopfix.analysis.triggers import needs_check
+        from loopfix.project.triggers import needs_check
 
         return None if needs_check(task.path, workspace, task.options) else FileResult()
 
@@ -46,7 +46,7 @@ def screen(task: Task) -> Checked:
 
 def trace(task: Task) -> Checked:
     def step(workspace: Workspace) -> FileResult:
-        from loopfix.engine import check_file
+        from loopfix.project.engine import check_file
 
         return check_file(task.path, workspace, task.options)
 

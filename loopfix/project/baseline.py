@@ -9,9 +9,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from loopfix.errors import LoopfixError
-from loopfix.model import Finding
-from loopfix.paths import relative
+from loopfix.core.errors import LoopfixError
+from loopfix.core.findings import Finding
+from loopfix.core.paths import relative
 from loopfix.source.document import UnreadableSourceError
 from loopfix.source.workspace import Workspace
 

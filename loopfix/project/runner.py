@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from typing import Literal, NamedTuple
 
-from loopfix.checker import Checker, Progress
-from loopfix.config import Configuration
-from loopfix.model import Finding, Related
-from loopfix.paths import relative
-from loopfix.review import Review
+from loopfix.core.findings import Finding, Related
+from loopfix.core.paths import relative
+from loopfix.project.checker import Checker, Progress
+from loopfix.project.config import Configuration
+from loopfix.project.review import Review
 from loopfix.source.workspace import Workspace
 
 # "record" checks without a baseline, in order to write one. "preview" fixes in memory only.
@@ -70,7 +70,7 @@ def run(
         remarks = [remark for r, _, _ in results.values() if r for remark in r.remarks]
         fixed, changes, problems = [], {}, []
         if fixing and any(finding.fix for finding in initial):
-            from loopfix.fixer import Fixer
+            from loopfix.project.fixer import Fixer
 
             fixer = Fixer(checker, review)
             fixer.fix()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from loopfix.model import Edit, Fix
+from loopfix.core.findings import Edit, Fix
 from loopfix.source.workspace import Workspace
 
 

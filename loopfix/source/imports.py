@@ -7,9 +7,9 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from loopfix.analysis.names import LIBRARIES
 from loopfix.source.outline import Import, find_imports
 from loopfix.source.workspace import Workspace
+from loopfix.specs.names import LIBRARIES
 
 _FOLDERS_UP = 6
 _INSTALL_FOLDERS = ("site-packages", "dist-packages")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from loopfix.model import FileResult, Finding
+from loopfix.core.findings import FileResult, Finding
 
 # These rules describe one variable in different modes, so a site gets only one of them.
 VARIABLE_CODES = ("LF004", "LF003", "LF002", "LF001")

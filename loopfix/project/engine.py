@@ -9,8 +9,8 @@ from loopfix.analysis.context import Frame
 from loopfix.analysis.events import Trace, VariableMade
 from loopfix.analysis.roots import trace_file
 from loopfix.checks.common import Checker
+from loopfix.core.findings import FileResult, Finding, Options, Related
 from loopfix.fixes import guard
-from loopfix.model import FileResult, Finding, Options, Related
 from loopfix.source.workspace import Workspace
 
 # Deep calls, each with nested blocks and expressions, take many Python frames.

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import re
 
-from loopfix.catalog import RULES
-from loopfix.errors import LoopfixError
-from loopfix.selection import expand, matching
+from loopfix.core.catalog import RULES
+from loopfix.core.errors import LoopfixError
+from loopfix.core.selection import expand, matching
 
 ERRORS = re.compile(r"^## What TensorFlow prints\n(.*?)(?=^## |\Z)", re.MULTILINE | re.DOTALL)
 FENCE = re.compile(r"^```text\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -19,7 +19,7 @@ TELLING_LETTERS = 11
 
 
 def page(code: str) -> str:
-    package = os.path.dirname(os.path.abspath(__file__))
+    package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
     # An installed package holds the pages. In a checkout they lie beside it.
     for folder in (package, os.path.dirname(package)):
         path = os.path.join(folder, "rules", f"{code}.md")

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from loopfix.catalog import DEFAULT_CODES
-from loopfix.ignores import Ignore, Ignores
-from loopfix.model import Edit, Finding, Fix
-from loopfix.selection import matching
+from loopfix.core.catalog import DEFAULT_CODES
+from loopfix.core.findings import Edit, Finding, Fix
+from loopfix.core.selection import matching
+from loopfix.project.ignores import Ignore, Ignores
 from loopfix.source.workspace import Workspace
 
 

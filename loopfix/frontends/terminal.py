@@ -7,7 +7,7 @@ import sys
 import time
 from typing import TextIO
 
-from loopfix.errors import LoopfixError
+from loopfix.core.errors import LoopfixError
 
 PROGRESS_DELAY = 1.0  # seconds; a shorter run shows no bar
 

@@ -9,13 +9,13 @@ from typing import NamedTuple, TextIO
 
 import click
 
-from loopfix.config import Configuration
-from loopfix.errors import LoopfixError
+from loopfix.core.errors import LoopfixError
+from loopfix.frontends.terminal import ProgressBar, emit, is_terminal, say, wants_colour
+from loopfix.project.config import Configuration
+from loopfix.project.discover import discover, is_excluded
+from loopfix.project.runner import Action, Outcome, run
 from loopfix.report.summary import statistics, summary
 from loopfix.report.wording import count, location
-from loopfix.runner import Action, Outcome, run
-from loopfix.source.discover import discover, is_excluded
-from loopfix.terminal import ProgressBar, emit, is_terminal, say, wants_colour
 
 # Each worker holds its own syntax trees, and few projects have the work for more.
 MOST_DEFAULT_JOBS = 8
@@ -111,7 +111,7 @@ def _processors() -> int:
 
 
 def _write_baseline(outcome: Outcome, path: str) -> int:
-    from loopfix import baseline
+    from loopfix.project import baseline
 
     if outcome.problems:
         raise LoopfixError(f"{path} was not written, as not every file could be checked")

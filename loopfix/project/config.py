@@ -7,10 +7,10 @@ import sys
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from loopfix.errors import LoopfixError, suggestion
-from loopfix.model import Options
-from loopfix.paths import Glob, relative
-from loopfix.selection import expand, refine
+from loopfix.core.errors import LoopfixError, suggestion
+from loopfix.core.findings import Options
+from loopfix.core.paths import Glob, relative
+from loopfix.core.selection import expand, refine
 
 MODES = ("auto", "graph", "function", "eager")
 STRATEGIES = ("auto", "hoist", "initializer")

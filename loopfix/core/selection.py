@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from loopfix.catalog import RULES
-from loopfix.errors import LoopfixError, suggestion
+from loopfix.core.catalog import RULES
+from loopfix.core.errors import LoopfixError, suggestion
 
 
 def matching(selector: str) -> frozenset[str]:

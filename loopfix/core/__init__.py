@@ -1,0 +1,1 @@
+"""Findings, places, options, the rule catalogue and errors."""

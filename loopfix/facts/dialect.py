@@ -1,0 +1,17 @@
+"""Which TensorFlow and Keras a file is written for."""
+
+from typing import NamedTuple
+
+
+class Dialect(NamedTuple):
+    """What a file's top level runs as."""
+
+    graph: bool
+    reason: str
+    assumed: bool = False  # nothing shows which it is
+    only_tf1: bool = False
+    only_tf2: bool = False
+    control_flow_v2: bool = False
+    keras2: bool = False
+    functions_run_eagerly: bool = False
+    keras_runs_eagerly: bool = False

@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
 __all__ = [
     "Finding",
     "FixedSource",
@@ -17,6 +16,7 @@ __all__ = [
 if TYPE_CHECKING:
     from loopfix.core.errors import LoopfixError
     from loopfix.core.findings import Finding
+    from loopfix.core.version import __version__ as __version__
     from loopfix.frontends.api import (
         FixedSource,
         Result,
@@ -29,6 +29,10 @@ else:
 
     def __getattr__(name: str) -> object:
         # The command imports this module too, and should not pay for the API.
+        if name == "__version__":
+            from loopfix.core.version import __version__
+
+            return __version__
         if name not in __all__:
             raise AttributeError(f"module 'loopfix' has no attribute {name!r}")
         from loopfix.frontends import api

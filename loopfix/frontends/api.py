@@ -5,16 +5,19 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
+from contextlib import closing
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
 
 from loopfix.core.errors import LoopfixError
 from loopfix.core.findings import Finding, Mode, Strategy
+from loopfix.core.outcome import Outcome
 from loopfix.project.config import KEYS, Configuration
 from loopfix.project.discover import discover
-from loopfix.project.runner import Action, Outcome, run
+from loopfix.project.session import Session
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
+    from contextlib import closing
+from typing_extensions import Unpack
 
 StrPath = str | os.PathLike[str]
 CODING = re.compile(r"(?:[ \t\f]*(?:#.*)?\r?\n)??[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
@@ -52,14 +55,14 @@ def check_source(
     source: str, path: StrPath | None = None, **keywords: Unpack[Keywords]
 ) -> list[Finding]:
     """Check a string. With a `path`, imports and settings are those of a file there."""
-    return _run_source(source, path, "check", keywords).findings
+    return _run_source(source, path, keywords, fix=False).findings
 
 
 def fix_source(
     source: str, path: StrPath | None = None, **keywords: Unpack[Keywords]
 ) -> FixedSource:
     """Fix a string. No file is written."""
-    outcome = _run_source(source, path, "preview", keywords)
+    outcome = _run_source(source, path, keywords, fix=True)
     for _, new in outcome.changes.values():
         source = new.decode(_encoding(source))
     return FixedSource(source, outcome.findings, outcome.fixed)
@@ -67,23 +70,27 @@ def fix_source(
 
 def check_paths(paths: StrPath | Iterable[StrPath], **keywords: Unpack[Keywords]) -> Result:
     """Check files and folders."""
-    return _run_paths(paths, "check", keywords)
+    return _run_paths(paths, keywords, fix=False)
 
 
 def fix_paths(
     paths: StrPath | Iterable[StrPath], *, write: bool = True, **keywords: Unpack[Keywords]
 ) -> Result:
     """Fix files and folders. Without `write`, only say what would change."""
-    return _run_paths(paths, "write" if write else "preview", keywords)
+    return _run_paths(paths, keywords, fix=True, write=write)
 
 
-def _run_source(source: str, path: StrPath | None, action: Action, keywords: Keywords) -> Outcome:
+def _run_source(source: str, path: StrPath | None, keywords: Keywords, *, fix: bool) -> Outcome:
     name = os.path.abspath("-" if path is None else path)
     try:
         overlay = {name: source.encode(_encoding(source))}
     except (LookupError, UnicodeError) as error:
         raise LoopfixError(f"the source does not fit its encoding: {error}") from None
-    outcome = run([name], _configuration(keywords, isolated=path is None), action, overlay=overlay)
+    configuration = _configuration(keywords, isolated=path is None)
+    with closing(Session([name], configuration, overlay=overlay, editing=fix)) as session:
+        if fix:
+            session.fix()
+        outcome = session.outcome()
     if outcome.problems:
         raise LoopfixError(outcome.problems[0])
     return outcome
@@ -95,10 +102,17 @@ def _encoding(source: str) -> str:
     return match[1] if match else "utf-8"
 
 
-def _run_paths(paths: StrPath | Iterable[StrPath], action: Action, keywords: Keywords) -> Result:
+def _run_paths(
+    paths: StrPath | Iterable[StrPath], keywords: Keywords, *, fix: bool, write: bool = False
+) -> Result:
     configuration = _configuration(keywords)
     files, problems = discover(_strings(paths), configuration)
-    outcome = run(files, configuration, action)
+    with closing(Session(files, configuration, editing=fix)) as session:
+        if fix:
+            session.fix()
+        if write:
+            session.write()
+        outcome = session.outcome()
     return Result(outcome.findings, outcome.fixed, outcome.changes, problems + outcome.problems)
 
 

@@ -9,13 +9,12 @@ from typing import Any, NoReturn
 
 import click
 
-from loopfix import __version__
 from loopfix.core.catalog import RULES
-from loopfix.core.errors import LoopfixError
+from loopfix.core.errors import LoopfixError, describe
+from loopfix.core.version import __version__
 from loopfix.frontends.command import Call, execute
 from loopfix.frontends.terminal import emit, say
 from loopfix.project.config import KEYS, MODES, STRATEGIES, Configuration
-from loopfix.project.tasks import describe
 from loopfix.report import FORMATS
 
 # Only for shell completion: paths are checked where they are used.

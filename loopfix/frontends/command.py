@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import os
 import sys
+from contextlib import closing
 from importlib import import_module
 from typing import NamedTuple, TextIO
 
 import click
 
 from loopfix.core.errors import LoopfixError
+from loopfix.core.outcome import Outcome
 from loopfix.frontends.terminal import ProgressBar, emit, is_terminal, say, wants_colour
 from loopfix.project.config import Configuration
 from loopfix.project.discover import discover, is_excluded
-from loopfix.project.runner import Action, Outcome, run
+from loopfix.project.session import Session
 from loopfix.report.summary import statistics, summary
 from loopfix.report.wording import count, location
+from loopfix.source.workspace import Workspace
 
 # Each worker holds its own syntax trees, and few projects have the work for more.
 MOST_DEFAULT_JOBS = 8
@@ -45,7 +48,26 @@ def execute(call: Call, configuration: Configuration) -> int:
     if call.diff and (call.statistics or call.format not in ("full", "concise")):
         raise LoopfixError("--diff prints a patch, so it takes no --format or --statistics")
     piped = _read_standard_input(call)
-    outcome = _run(call, configuration, piped)
+    files, problems = _files(call, configuration, piped)
+    bar = ProgressBar()
+    session = Session(
+        files,
+        configuration,
+        overlay=piped,
+        jobs=call.jobs or min(_processors(), MOST_DEFAULT_JOBS),
+        cached=not call.no_cache and not piped,
+        editing=call.apply or call.diff,
+        baselines=not call.write_baseline,
+        progress=bar.update if is_terminal(sys.stderr) else None,
+    )
+    with closing(bar), closing(session):
+        before = outcome = session.outcome()
+        if call.apply or call.diff:
+            session.fix()
+            if not call.diff and not piped:
+                session.write()
+            outcome = session.outcome()
+    outcome, workspace = outcome._replace(problems=problems + outcome.problems), session.workspace
 
     if call.verbose:
         for place, message in outcome.remarks:
@@ -53,15 +75,15 @@ def execute(call: Call, configuration: Configuration) -> int:
     for problem in outcome.problems:
         say(f"loopfix: error: {problem}")
     if call.write_baseline:
-        return _write_baseline(outcome, call.write_baseline)
+        return _write_baseline(outcome, workspace, call.write_baseline)
     if call.diff:
-        _show_diff(outcome, call.output_file)
+        _show_diff(before, outcome, workspace, call.output_file)
     elif call.apply and piped:
         for path in piped:
-            emit(outcome.workspace.overlay[path], sys.stdout)
-        _show_report(outcome, call, sys.stderr)
+            emit(workspace.overlay[path], sys.stdout)
+        _show_report(outcome, workspace, call, sys.stderr)
     else:
-        _show_report(outcome, call, sys.stdout)
+        _show_report(outcome, workspace, call, sys.stdout)
     for line in summary(outcome, preview=call.diff):
         say(line)
 
@@ -80,47 +102,31 @@ def _read_standard_input(call: Call) -> dict[str, bytes]:
     return {os.path.abspath(call.stdin_filename or "-"): sys.stdin.buffer.read()}
 
 
-def _run(call: Call, configuration: Configuration, piped: dict[str, bytes]) -> Outcome:
-    problems: list[str] = []
+def _files(
+    call: Call, configuration: Configuration, piped: dict[str, bytes]
+) -> tuple[list[str], list[str]]:
     if piped:
-        files = [p for p in piped if not (call.force_exclude and is_excluded(p, configuration))]
-    else:
-        paths = call.paths or [os.curdir]
-        files, problems = discover(paths, configuration, force_exclude=call.force_exclude)
-    action: Action = "record" if call.write_baseline else "check"
-    if call.apply or call.diff:
-        action = "preview" if call.diff or piped else "write"
-    bar = ProgressBar()
-    try:
-        outcome = run(
-            files,
-            configuration,
-            action,
-            overlay=piped,
-            jobs=call.jobs or min(_processors(), MOST_DEFAULT_JOBS),
-            cached=not call.no_cache and not piped,
-            progress=bar.update if is_terminal(sys.stderr) else None,
-        )
-    finally:
-        bar.clear()
-    return outcome._replace(problems=problems + outcome.problems)
+        return [p for p in piped if not (call.force_exclude and is_excluded(p, configuration))], []
+    return discover(call.paths or [os.curdir], configuration, force_exclude=call.force_exclude)
 
 
 def _processors() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def _write_baseline(outcome: Outcome, path: str) -> int:
+def _write_baseline(outcome: Outcome, workspace: Workspace, path: str) -> int:
     from loopfix.project import baseline
 
     if outcome.problems:
         raise LoopfixError(f"{path} was not written, as not every file could be checked")
-    _save(baseline.render(outcome.findings, outcome.workspace, path).encode(), path)
+    _save(baseline.render(outcome.findings, workspace, path).encode(), path)
     say(f"Recorded {count(len(outcome.findings), 'finding')} in {path}.")
     return 0
 
 
-def _show_diff(outcome: Outcome, output_file: str | None) -> None:
+def _show_diff(
+    before: Outcome, outcome: Outcome, workspace: Workspace, output_file: str | None
+) -> None:
     from loopfix.report import concise, diff
 
     patch = diff.patch(outcome.changes)
@@ -132,18 +138,18 @@ def _show_diff(outcome: Outcome, output_file: str | None) -> None:
         emit(patch, sys.stdout)
     if outcome.findings:
         # At their places in the files as they are, not as they would be.
-        unfixed = [finding for finding in outcome.initial if not outcome.is_fixable(finding)]
-        _show(concise.render(outcome._replace(findings=unfixed)), sys.stderr)
+        unfixed = [finding for finding in before.findings if not before.is_fixable(finding)]
+        _show(concise.render(outcome._replace(findings=unfixed), workspace), sys.stderr)
 
 
-def _show_report(outcome: Outcome, call: Call, stream: TextIO) -> None:
+def _show_report(outcome: Outcome, workspace: Workspace, call: Call, stream: TextIO) -> None:
     for_people = call.format in ("full", "concise")
     if call.statistics and (for_people or call.format == "json"):
         text = statistics(outcome, as_json=not for_people)
     elif for_people and not outcome.findings:
         text = ""
     else:
-        text = import_module(f"loopfix.report.{call.format}").render(outcome)
+        text = import_module(f"loopfix.report.{call.format}").render(outcome, workspace)
         if call.statistics:
             emit(statistics(outcome, as_json=False), sys.stderr)
     if call.output_file:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import re
 
 from loopfix.core.catalog import RULES
 from loopfix.core.errors import LoopfixError
+from loopfix.core.pages import page
 from loopfix.core.selection import expand, matching
 
 ERRORS = re.compile(r"^## What TensorFlow prints\n(.*?)(?=^## |\Z)", re.MULTILINE | re.DOTALL)
@@ -16,18 +16,6 @@ GAP = ".{0,200}?"  # what a page's `…` stands for
 # Less than this could be part of any error.
 TELLING_WORDS = 4
 TELLING_LETTERS = 11
-
-
-def page(code: str) -> str:
-    package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-    # An installed package holds the pages. In a checkout they lie beside it.
-    for folder in (package, os.path.dirname(package)):
-        path = os.path.join(folder, "rules", f"{code}.md")
-        if os.path.isfile(path):
-            with open(path, encoding="utf-8") as file:
-                return file.read()
-    rule = RULES[code]
-    return f"# {code} {rule.name}\n\n{rule.summary}.\n"
 
 
 def rule_list() -> str:

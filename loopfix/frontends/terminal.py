@@ -8,19 +8,9 @@ import time
 from typing import TextIO
 
 from loopfix.core.errors import LoopfixError
+from loopfix.report.printable import printable
 
 PROGRESS_DELAY = 1.0  # seconds; a shorter run shows no bar
-
-
-def printable(text: str) -> str:
-    """The text with control characters, line breaks and direction marks spelled out."""
-    if text.isprintable():
-        return text
-    from unicodedata import category
-
-    return "".join(
-        char if char.isprintable() or category(char) == "Zs" else ascii(char)[1:-1] for char in text
-    )
 
 
 def is_terminal(stream: TextIO | None) -> bool:
@@ -70,6 +60,6 @@ class ProgressBar:
             emit("\r" + line.ljust(self._width), sys.stderr)
             self._width = max(self._width, len(line))
 
-    def clear(self) -> None:
+    def close(self) -> None:
         if self._width:
             emit(f"\r{' ' * self._width}\r", sys.stderr)

@@ -1,1 +1,1 @@
-"""One run over a project: discovery, settings, tracing, the cache, ignores and applying fixes."""
+"""A session over a project: discovery, settings, results, the cache, ignores and applying fixes."""

@@ -14,8 +14,9 @@ from functools import cache
 from importlib.machinery import PathFinder
 from typing import Any
 
+from loopfix.core.digest import digest
 from loopfix.core.findings import Edit, FileResult, Finding, Fix, Options, Place, Related
-from loopfix.project.tasks import Checked, Task, digest, listing_digest
+from loopfix.project.steps import Checked, Request, listing_digest
 from loopfix.source.workspace import Workspace
 
 MARKERS = {
@@ -29,8 +30,8 @@ class Cache:
         self._files: dict[tuple[str, str, Options], _CacheFile] = {}
         self._digests: dict[str, str] = {}
 
-    def get(self, task: Task, root: str) -> Checked | None:
-        entry = self._file(task, root).entries.get(task.path)
+    def get(self, request: Request, root: str) -> Checked | None:
+        entry = self._file(request, root).entries.get(request.path)
         if entry is None:
             return None
         inputs, result = entry
@@ -38,9 +39,9 @@ class Cache:
             return None
         return Checked(_result(*result), inputs)
 
-    def put(self, task: Task, root: str, checked: Checked) -> None:
-        file = self._file(task, root)
-        file.entries[task.path] = [checked.inputs, checked.result]
+    def put(self, request: Request, root: str, checked: Checked) -> None:
+        file = self._file(request, root)
+        file.entries[request.path] = [checked.inputs, checked.result]
         file.changed = True
 
     def save(self) -> None:
@@ -49,8 +50,8 @@ class Cache:
                 with suppress(OSError):
                     file.save()
 
-    def _file(self, task: Task, root: str) -> _CacheFile:
-        folder, options = os.path.dirname(task.path), task.options
+    def _file(self, request: Request, root: str) -> _CacheFile:
+        folder, options = os.path.dirname(request.path), request.options
         key = root, folder, options
         if key not in self._files:
             home = os.environ.get("LOOPFIX_CACHE_DIR") or os.path.join(root, ".loopfix_cache")

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 
+from loopfix.core.digest import digest
+from loopfix.core.errors import describe
 from loopfix.core.findings import Finding, Fix
-from loopfix.project.checker import Checker
-from loopfix.project.review import Review
-from loopfix.project.tasks import describe, digest
+from loopfix.project.config import Configuration
+from loopfix.project.results import Results
 from loopfix.source.document import UnreadableSourceError
 from loopfix.source.edits import compatible, joined
+from loopfix.source.workspace import Workspace
 from loopfix.source.write import WriteError, write_files
 
 # Fixes that touch one another go one to a pass, so each finding is allowed passes on top of these.
@@ -17,24 +19,30 @@ SPARE_PASSES = 20
 
 
 class Fixer:
-    def __init__(self, checker: Checker, review: Review) -> None:
+    def __init__(
+        self,
+        files: Sequence[str],
+        configuration: Configuration,
+        workspace: Workspace,
+        results: Results,
+    ) -> None:
         self.fixed: list[Finding] = []
         self.problems: list[tuple[str, str]] = []
-        self._checker, self._review = checker, review
+        self._files, self._settings = files, configuration.for_file
+        self._workspace, self._results = workspace, results
         self._originals: dict[str, bytes] = {}
         # For each edited file, the files that fixes have tied it to: all are written, or none.
         self._groups: dict[str, frozenset[str]] = {}
-        results = checker.results(checker.files)
-        self._editable = {path for path, checked in results.items() if checked.complete}
+        self._editable = {path for path, checked in results.of(files).items() if checked.complete}
 
     @property
     def changes(self) -> dict[str, tuple[bytes, bytes]]:
-        overlay = self._checker.workspace.overlay
+        overlay = self._workspace.overlay
         originals = sorted(self._originals.items())
         return {path: (old, overlay[path]) for path, old in originals if overlay[path] != old}
 
-    def fix(self) -> None:
-        findings = self._review.findings()
+    def fix(self, find: Callable[[], list[Finding]]) -> None:
+        findings = find()
         passes = SPARE_PASSES + 3 * len(findings)
         while fixes := compatible(self._applicable(findings)):
             for fix in fixes:
@@ -47,7 +55,7 @@ class Fixer:
             else:
                 for fix in fixes:
                     self._abandon(fix.edits[0].path, "internal error: the fixes do not settle")
-            findings = self._review.findings()
+            findings = find()
 
     def write(self) -> None:
         changes = self.changes
@@ -58,12 +66,11 @@ class Fixer:
                 self._abandon(error.path, f"not written: {error.reason}")
 
     def _applicable(self, findings: Iterable[Finding]) -> list[Fix]:
-        settings = self._checker.configuration.for_file
         return [
             fix
             for finding in findings
             if (fix := finding.fix)
-            and (fix.safe or settings(finding.place.path).unsafe_fixes)
+            and (fix.safe or self._settings(finding.place.path).unsafe_fixes)
             and fix.edits
             and all(edit.path in self._editable for edit in fix.edits)
         ]
@@ -73,14 +80,13 @@ class Fixer:
         self._groups.update(dict.fromkeys(group, group))
 
     def _apply(self, fixes: list[Fix]) -> None:
-        checker = self._checker
-        edits = joined(fixes, checker.workspace)
-        old = {edit.path: checker.workspace.read(edit.path) for edit in edits}
+        edits = joined(fixes, self._workspace)
+        old = {edit.path: self._workspace.read(edit.path) for edit in edits}
         faults = dict.fromkeys(self._stale(old), "not written: the file changed after it was read")
         new = {}
         for path in old.keys() - faults.keys():
             try:
-                source = checker.workspace.source(path)
+                source = self._workspace.source(path)
                 edited = source.edited(edit for edit in edits if edit.path == path)
                 _ = edited.code
             except UnreadableSourceError as error:
@@ -90,10 +96,10 @@ class Fixer:
             else:
                 self._originals.setdefault(path, source.data)
                 new[path] = edited.data
-        checker.update(new)
+        self._results.update(new)
         for path, fault in sorted(faults.items()):
             self._abandon(path, fault)
-        for path, checked in checker.results(sorted(new)).items():
+        for path, checked in self._results.of(sorted(new)).items():
             if not checked.complete:
                 self._abandon(path, checked.problem or "internal error: the fixes would break it")
 
@@ -102,8 +108,8 @@ class Fixer:
         digests = {path: digest(data) for path, data in contents.items()}
         return {
             path
-            for checked in self._checker.results(self._checker.files).values()
-            for path, seen in self._checker.files_read(checked).items()
+            for checked in self._results.of(self._files).values()
+            for path, seen in self._results.files_read(checked).items()
             if digests.get(path, seen) != seen
         }
 
@@ -115,4 +121,4 @@ class Fixer:
         self.problems.append((path, problem))
         self._editable -= group
         self.fixed = [f for f in self.fixed if f.fix and f.fix.edits[0].path not in group]
-        self._checker.update({own: self._originals[own] for own in group & self._originals.keys()})
+        self._results.update({own: self._originals[own] for own in group & self._originals.keys()})

@@ -2,27 +2,62 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from loopfix.core.catalog import DEFAULT_CODES
 from loopfix.core.findings import Edit, Finding, Fix
+from loopfix.core.paths import nearest_with
 from loopfix.core.selection import matching
+from loopfix.project.config import Configuration
+from loopfix.project.discover import discover
 from loopfix.project.ignores import Ignore, Ignores
+from loopfix.project.results import Results
+from loopfix.project.steps import Checked
 from loopfix.source.workspace import Workspace
 
 
-def unused_ignores(
-    path: str, ignores: Ignores, enabled: frozenset[str], workspace: Workspace
-) -> Iterator[Finding]:
-    for ignore in ignores.in_file(path):
-        unused = [
-            selector
-            for selector in (ignore.own_selectors() if ignore.selectors else [""])
-            if (ignore.place, selector) not in ignores.used and _was_tried(selector, enabled)
-        ]
-        if unused:
-            yield _finding(ignore, unused, workspace.source(path).text)
+class Audit:
+    def __init__(
+        self, configuration: Configuration, workspace: Workspace, results: Results, ignores: Ignores
+    ) -> None:
+        self._configuration, self._workspace = configuration, workspace
+        self._results, self._ignores = results, ignores
+
+    def unused(self, audited: Sequence[str], files: Sequence[str]) -> list[Finding]:
+        """The ignores in the audited files that neither `files` nor their project need."""
+        unused = self._unused_after(audited, self._results.of(files).values())
+        if not unused or self._configuration.isolated:
+            return unused
+        # An ignore in a helper may be there for a loop in a file that was not named.
+        folders = {os.path.dirname(finding.place.path) for finding in unused}
+        roots = {nearest_with(folder, "pyproject.toml", ".git") or folder for folder in folders}
+        project, _ = discover(filter(os.path.isdir, roots), self._configuration)
+        others = self._results.of(sorted(set(map(self._results.canonical, project)))).values()
+        unused = self._unused_after(audited, others)
+        if all(other.complete for other in others):
+            return unused
+        risk = "a file that could not be checked may need this ignore"
+        return [f._replace(fix=f.fix and f.fix._replace(risk=risk)) for f in unused]
+
+    def _unused_after(self, audited: Sequence[str], checked: Iterable[Checked]) -> list[Finding]:
+        for own in checked:
+            for finding in own.findings:
+                self._ignores.cover(finding)
+                self._ignores.cover_the_way_to(finding)
+        return [finding for path in audited for finding in self._in_file(path)]
+
+    def _in_file(self, path: str) -> Iterator[Finding]:
+        enabled, used = self._configuration.for_file(path).options.codes, self._ignores.used
+        for ignore in self._ignores.in_file(path):
+            unused = [
+                selector
+                for selector in (ignore.own_selectors() if ignore.selectors else [""])
+                if (ignore.place, selector) not in used and _was_tried(selector, enabled)
+            ]
+            if unused:
+                yield _finding(ignore, unused, self._workspace.source(path).text)
 
 
 def _was_tried(selector: str, enabled: frozenset[str]) -> bool:

@@ -1,6 +1,6 @@
 """Trace in other processes: for speed, and so that a crash in the parser costs only one file.
 
-The standard pools do not fit: one hangs when a worker dies, and the other fails every task.
+The standard pools do not fit: one hangs when a worker dies, and the other fails all its work.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from importlib import import_module
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
-from loopfix.project.tasks import Checked, Task, failure, trace
+from loopfix.project.steps import Checked, Request, failure, trace
 
 # A forked worker starts with libcst loaded. Forking is not safe on macOS, and Windows has none.
 FORK = sys.platform == "linux"
@@ -28,14 +28,14 @@ class Workers:
         self._limit = limit
         self._processes: dict[Connection, BaseProcess] = {}
 
-    def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Checked]]:
-        """Yield each task with its result, in the order in which they finish."""
-        if FORK and min(self._limit, len(tasks)) > 1:
+    def run(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Checked]]:
+        """Yield each request with its result, in the order in which they finish."""
+        if FORK and min(self._limit, len(requests)) > 1:
             # If this fails, it fails in the workers too, and is reported for each file.
             with suppress(Exception):
                 import_module("loopfix.project.engine")
-        waiting = list(reversed(tasks))
-        busy: dict[Connection, Task] = {}
+        waiting = list(reversed(requests))
+        busy: dict[Connection, Request] = {}
         while waiting or busy:
             while waiting and len(busy) < self._limit:
                 idle = next((pipe for pipe in self._processes if pipe not in busy), None)

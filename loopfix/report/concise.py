@@ -5,14 +5,15 @@ from __future__ import annotations
 import click
 
 from loopfix.core.findings import Finding
-from loopfix.frontends.terminal import printable
-from loopfix.project.runner import Outcome
+from loopfix.core.outcome import Outcome
+from loopfix.report.printable import printable
 from loopfix.report.wording import location
+from loopfix.source.workspace import Workspace
 
 COLOURS = {"error": "red", "warning": "yellow"}
 
 
-def render(outcome: Outcome) -> str:
+def render(outcome: Outcome, _workspace: Workspace) -> str:
     return "".join(headline(finding) + "\n" for finding in outcome.findings)
 
 

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 import click
 
 from loopfix.core.paths import relative
-from loopfix.frontends.terminal import printable
+from loopfix.report.printable import printable
 
 COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 

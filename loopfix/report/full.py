@@ -7,9 +7,9 @@ from unicodedata import combining, east_asian_width
 import click
 
 from loopfix.core.findings import Finding, Place
-from loopfix.frontends.terminal import printable
-from loopfix.project.runner import Outcome
+from loopfix.core.outcome import Outcome
 from loopfix.report.concise import COLOURS, headline
+from loopfix.report.printable import printable
 from loopfix.report.wording import location, remedy
 from loopfix.source.document import UnreadableSourceError
 from loopfix.source.workspace import Workspace
@@ -18,11 +18,13 @@ from loopfix.source.workspace import Workspace
 CONTEXT = 120
 
 
-def render(outcome: Outcome) -> str:
-    return "".join("\n".join(_block(finding, outcome)) + "\n\n" for finding in outcome.findings)
+def render(outcome: Outcome, workspace: Workspace) -> str:
+    return "".join(
+        "\n".join(_block(finding, outcome, workspace)) + "\n\n" for finding in outcome.findings
+    )
 
 
-def _block(finding: Finding, outcome: Outcome) -> list[str]:
+def _block(finding: Finding, outcome: Outcome, workspace: Workspace) -> list[str]:
     marks = [(finding.place, "^", finding.label, COLOURS[finding.severity])]
     marks += [(place, "-", message, "blue") for place, message in finding.related]
     width = max(len(str(place.line)) for place, *_ in marks)
@@ -34,7 +36,7 @@ def _block(finding: Finding, outcome: Outcome) -> list[str]:
     last: Place | None = None
     last_shown = ""
     for place, stroke, label, colour in marks:
-        excerpt = _excerpt(place, outcome.workspace)
+        excerpt = _excerpt(place, workspace)
         if excerpt is None:
             continue
         before, marked, after = excerpt

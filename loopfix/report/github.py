@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from loopfix.core.findings import Finding
+from loopfix.core.outcome import Outcome
 from loopfix.core.paths import relative
-from loopfix.frontends.terminal import printable
-from loopfix.project.runner import Outcome
 from loopfix.report.hosting import lines, repository_root
+from loopfix.report.printable import printable
 from loopfix.report.wording import location, remedy
+from loopfix.source.workspace import Workspace
 
 IN_MESSAGE = {"%": "%25", "\r": "%0D", "\n": "%0A"}
 IN_PROPERTY = {**IN_MESSAGE, ":": "%3A", ",": "%2C"}
 
 
-def render(outcome: Outcome) -> str:
+def render(outcome: Outcome, _workspace: Workspace) -> str:
     root = repository_root()
     return "".join(_annotation(finding, outcome, root) for finding in outcome.findings)
 

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import json
 
+from loopfix.core.outcome import Outcome
 from loopfix.core.paths import relative
-from loopfix.project.runner import Outcome
 from loopfix.report.hosting import fingerprints, lines, located, repository_root
+from loopfix.source.workspace import Workspace
 
 SEVERITIES = {"error": "major", "warning": "minor"}
 
 
-def render(outcome: Outcome) -> str:
+def render(outcome: Outcome, workspace: Workspace) -> str:
     root = repository_root()
     issues = [
         {
@@ -24,6 +25,8 @@ def render(outcome: Outcome) -> str:
                 "lines": dict(zip(("begin", "end"), lines(finding.place), strict=True)),
             },
         }
-        for finding, fingerprint in zip(outcome.findings, fingerprints(outcome, root), strict=True)
+        for finding, fingerprint in zip(
+            outcome.findings, fingerprints(outcome.findings, workspace, root), strict=True
+        )
     ]
     return json.dumps(issues, indent=2) + "\n"

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from collections import Counter
 
-from loopfix.core.findings import Place
+from loopfix.core.digest import digest
+from loopfix.core.findings import Finding, Place
 from loopfix.core.paths import is_under, nearest_with, relative
-from loopfix.project.baseline import mark
-from loopfix.project.runner import Outcome
-from loopfix.project.tasks import digest
+from loopfix.source.marks import mark
+from loopfix.source.workspace import Workspace
 
 
 def repository_root() -> str:
@@ -32,12 +32,12 @@ def lines(place: Place) -> tuple[int, int]:
     return (place.line, place.end_line) if place.cell is None else (1, 1)
 
 
-def fingerprints(outcome: Outcome, root: str) -> list[str]:
+def fingerprints(findings: list[Finding], workspace: Workspace, root: str) -> list[str]:
     """One for each finding: unique, and the same after lines have moved."""
     seen: Counter[object] = Counter()
     prints = []
-    for finding in outcome.findings:
-        own = mark(finding, outcome.workspace).without_layout()
+    for finding in findings:
+        own = mark(finding, workspace).without_layout()
         key = (relative(own.path, root), *own[1:])
         seen[key] += 1
         prints.append(digest(ascii((key, seen[key])).encode()))

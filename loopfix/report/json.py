@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 
 from loopfix.core.findings import Finding, Place
+from loopfix.core.outcome import Outcome
 from loopfix.core.paths import relative
-from loopfix.project.runner import Outcome
+from loopfix.source.workspace import Workspace
 
 
-def render(outcome: Outcome) -> str:
+def render(outcome: Outcome, _workspace: Workspace) -> str:
     return json.dumps([_finding(finding, outcome) for finding in outcome.findings], indent=2) + "\n"
 
 

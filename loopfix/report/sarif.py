@@ -7,14 +7,15 @@ import os
 from pathlib import Path
 from urllib.parse import quote
 
-from loopfix import __version__
 from loopfix.core.catalog import RULES, Rule
 from loopfix.core.findings import Edit, Finding, Fix, Place
+from loopfix.core.outcome import Outcome
+from loopfix.core.pages import page
 from loopfix.core.paths import relative
-from loopfix.frontends.explain import page
-from loopfix.project.runner import Outcome
+from loopfix.core.version import __version__
 from loopfix.report.hosting import fingerprints, located, repository_root
 from loopfix.source.document import Source
+from loopfix.source.workspace import Workspace
 
 SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -22,9 +23,9 @@ SCHEMA = (
 Json = dict[str, object]
 
 
-def render(outcome: Outcome) -> str:
+def render(outcome: Outcome, workspace: Workspace) -> str:
     root = repository_root()
-    prints = fingerprints(outcome, root)
+    prints = fingerprints(outcome.findings, workspace, root)
     rules = [_rule(rule) for rule in RULES.values()]
     problems = [{"level": "error", "message": _message(line)} for line in outcome.problems]
     run = {
@@ -35,7 +36,7 @@ def render(outcome: Outcome) -> str:
         "originalUriBaseIds": {"SRCROOT": {"uri": Path(root).as_uri().rstrip("/") + "/"}},
         "columnKind": "unicodeCodePoints",
         "results": [
-            _result(finding, fingerprint, outcome, root)
+            _result(finding, fingerprint, workspace, root)
             for finding, fingerprint in zip(outcome.findings, prints, strict=True)
         ],
     }
@@ -54,7 +55,7 @@ def _rule(rule: Rule) -> Json:
     }
 
 
-def _result(finding: Finding, fingerprint: str, outcome: Outcome, root: str) -> Json:
+def _result(finding: Finding, fingerprint: str, workspace: Workspace, root: str) -> Json:
     text = "\n".join(filter(None, [finding.message, *finding.notes, finding.advice]))
     result: Json = {
         "ruleId": finding.code,
@@ -68,15 +69,15 @@ def _result(finding: Finding, fingerprint: str, outcome: Outcome, root: str) -> 
         ],
         "partialFingerprints": {"loopfix/v1": fingerprint},
     }
-    if finding.fix and (fix := _fix(finding.fix, outcome, root)):
+    if finding.fix and (fix := _fix(finding.fix, workspace, root)):
         result["fixes"] = [fix]
     return result
 
 
-def _fix(fix: Fix, outcome: Outcome, root: str) -> Json | None:
+def _fix(fix: Fix, workspace: Workspace, root: str) -> Json | None:
     changes = []
     for path in sorted({edit.path for edit in fix.edits}):
-        source = outcome.workspace.source(path)
+        source = workspace.source(path)
         if source.is_notebook:  # its edits are to the cells' text, not to the file's
             return None
         edits = sorted((edit for edit in fix.edits if edit.path == path), key=lambda e: e[1:3])

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from loopfix.core.catalog import RULES
+from loopfix.core.outcome import Outcome
 from loopfix.core.paths import relative
-from loopfix.project.runner import Outcome
 from loopfix.report.wording import count
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from loopfix.core.findings import Finding, Place
+from loopfix.core.outcome import Outcome
 from loopfix.core.paths import relative
-from loopfix.project.runner import Outcome
 
 
 def count(number: int, noun: str) -> str:

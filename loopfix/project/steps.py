@@ -1,4 +1,4 @@
-"""Check one file, whatever goes wrong, and note what the result depends on."""
+"""The two steps of checking one file. Each notes what it read, and outlives what goes wrong."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
+from loopfix.core.digest import digest
+from loopfix.core.errors import describe
 from loopfix.core.findings import FileResult, Finding, Options
 from loopfix.core.paths import identity
 from loopfix.source.document import UnreadableSourceError
@@ -15,7 +17,7 @@ from loopfix.source.workspace import Workspace
 TRANSIENT_NAMES = frozenset({".loopfix_cache", "__pycache__"})
 
 
-class Task(NamedTuple):
+class Request(NamedTuple):
     path: str
     options: Options
     overlay: Mapping[str, bytes]
@@ -28,50 +30,47 @@ class Checked(NamedTuple):
     problem: str = ""  # why the file could not be checked
 
     @property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.result.findings if self.result else ()
+
+    @property
     def complete(self) -> bool:
-        findings = self.result.findings if self.result else ()
-        return not self.problem and all(finding.code != "LF900" for finding in findings)
+        return not self.problem and all(finding.code != "LF900" for finding in self.findings)
 
 
-def screen(task: Task) -> Checked:
+def screen(request: Request) -> Checked:
     """The cheap step, which settles most files without libcst."""
 
     def step(workspace: Workspace) -> FileResult | None:
         from loopfix.project.triggers import needs_check
 
-        return None if needs_check(task.path, workspace, task.options) else FileResult()
+        return None if needs_check(request.path, workspace, request.options) else FileResult()
 
-    return _attempt(task, step)
+    return _attempt(request, step)
 
 
-def trace(task: Task) -> Checked:
+def trace(request: Request) -> Checked:
     def step(workspace: Workspace) -> FileResult:
         from loopfix.project.engine import check_file
 
-        return check_file(task.path, workspace, task.options)
+        return check_file(request.path, workspace, request.options)
 
-    return _attempt(task, step)
+    return _attempt(request, step)
 
 
 def failure(problem: str) -> Checked:
     return Checked(FileResult(), {}, problem)
 
 
-def digest(data: bytes | None) -> str:
-    from hashlib import sha256
-
-    return "none" if data is None else sha256(data).hexdigest()[:32]
-
-
 def listing_digest(names: Iterable[str]) -> str:
     return digest(os.fsencode("/".join(sorted(set(names) - TRANSIENT_NAMES))))
 
 
-def _attempt(task: Task, step: Callable[[Workspace], FileResult | None]) -> Checked:
-    workspace = _NotingWorkspace(task.overlay)
+def _attempt(request: Request, step: Callable[[Workspace], FileResult | None]) -> Checked:
+    workspace = _NotingWorkspace(request.overlay)
     try:
-        if workspace.read(task.path) is None:
-            return failure(_refusal(task.path))
+        if workspace.read(request.path) is None:
+            return failure(_refusal(request.path))
         result = step(workspace)
     except UnreadableSourceError as error:
         advice = "None of its loops were checked."
@@ -81,20 +80,11 @@ def _attempt(task: Task, step: Callable[[Workspace], FileResult | None]) -> Chec
     except Exception as error:
         return failure(f"internal error: {describe(error)}")
     inputs = {}
-    if task.tracked:
+    if request.tracked:
         inputs = {path: digest(data) for path, data in workspace.files_read.items()}
         for folder, names in workspace.folders_listed.items():
             inputs[os.path.join(folder, "")] = listing_digest(names)
     return Checked(result, inputs)
-
-
-def describe(error: BaseException) -> str:
-    """An unexpected exception in one line, with enough to find it in a bug report."""
-    where, step = "", error.__traceback__
-    while step is not None:
-        where = f" ({os.path.basename(step.tb_frame.f_code.co_filename)}:{step.tb_lineno})"
-        step = step.tb_next
-    return f"{type(error).__name__}: {' '.join(str(error).split())[:200]}{where}"
 
 
 def _refusal(path: str) -> str:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from loopfix.core.findings import FileResult, Finding, Place, Related
 from loopfix.core.paths import identity
 from loopfix.project.config import Configuration
-from loopfix.project.tasks import Checked, Task, screen, trace
+from loopfix.project.steps import Checked, Request, screen, trace
 from loopfix.source.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -19,25 +19,25 @@ if TYPE_CHECKING:
 Progress = Callable[[int, int], None]
 
 
-class Checker:
+class Results:
     """Gets results from memory, the cache or the analysis. With no `jobs` it starts no process."""
 
     def __init__(
         self,
         files: Sequence[str],
         configuration: Configuration,
+        workspace: Workspace,
         *,
-        overlay: Mapping[str, bytes] | None = None,
-        jobs: int = 0,
-        cached: bool = False,
-        fixing: bool = False,
-        progress: Progress | None = None,
+        jobs: int,
+        cached: bool,
+        editing: bool,
+        progress: Progress | None,
     ) -> None:
-        self.files = files
-        self.configuration = configuration
-        self.workspace = Workspace(overlay)
-        self._jobs, self._progress, self._tracked = jobs, progress, cached or fixing
-        self._results: dict[str, Checked] = {}
+        self._files = files
+        self._configuration = configuration
+        self._workspace = workspace
+        self._jobs, self._progress, self._tracked = jobs, progress, cached or editing
+        self._checked: dict[str, Checked] = {}
         self._names: dict[object, str] = {}
         self._canonical = {path: path for path in files}
         self._workers: Workers | None = None
@@ -53,22 +53,22 @@ class Checker:
         if self._cache:
             self._cache.save()
 
-    def results(self, paths: Sequence[str]) -> dict[str, Checked]:
-        missing = [path for path in paths if path not in self._results]
+    def of(self, paths: Sequence[str]) -> dict[str, Checked]:
+        missing = [path for path in paths if path not in self._checked]
         for done, (path, checked) in enumerate(self._check(missing), 1):
             if checked.result and any(checked.result):
                 checked = checked._replace(result=self._renamed(checked.result))
-            self._results[path] = checked
+            self._checked[path] = checked
             if self._progress:
                 self._progress(done, len(missing))
-        return {path: self._results[path] for path in paths}
+        return {path: self._checked[path] for path in paths}
 
     def update(self, contents: Mapping[str, bytes]) -> None:
         """Give files new content in memory, and forget the results that read them."""
-        self.workspace.overlay.update(contents)
-        self._results = {
+        self._workspace.overlay.update(contents)
+        self._checked = {
             path: checked
-            for path, checked in self._results.items()
+            for path, checked in self._checked.items()
             if path not in contents and contents.keys().isdisjoint(self.files_read(checked))
         }
 
@@ -80,43 +80,43 @@ class Checker:
     def canonical(self, path: str) -> str:
         """One name for a file that imports reach by several."""
         if path not in self._canonical:
-            self._names = self._names or {identity(file): file for file in self.files}
+            self._names = self._names or {identity(file): file for file in self._files}
             self._canonical[path] = self._names.setdefault(identity(path), path)
         return self._canonical[path]
 
     def _check(self, paths: Iterable[str]) -> Iterator[tuple[str, Checked]]:
-        overlay = self.workspace.overlay
+        overlay = self._workspace.overlay
         cache = None if overlay else self._cache
         screened: dict[str, Checked] = {}
-        tasks = []
+        requests = []
         for path in paths:
-            settings = self.configuration.for_file(path)
-            task = Task(path, settings.options, overlay, self._tracked)
-            if cache and (checked := cache.get(task, settings.root)):
+            settings = self._configuration.for_file(path)
+            request = Request(path, settings.options, overlay, self._tracked)
+            if cache and (checked := cache.get(request, settings.root)):
                 yield path, checked
-            elif (checked := screen(task)).result is None:
+            elif (checked := screen(request)).result is None:
                 screened[path] = checked
-                tasks.append(task)
+                requests.append(request)
             else:
-                yield path, self._remember(task, checked)
-        for task, checked in self._trace(tasks):
-            for path, known in screened.pop(task.path).inputs.items():
+                yield path, self._remember(request, checked)
+        for request, checked in self._trace(requests):
+            for path, known in screened.pop(request.path).inputs.items():
                 if checked.inputs.setdefault(path, known) != known:
                     checked.inputs[path] = "changed between the two steps"
-            yield task.path, self._remember(task, checked)
+            yield request.path, self._remember(request, checked)
 
-    def _remember(self, task: Task, checked: Checked) -> Checked:
-        if self._cache and not task.overlay and not checked.problem:
-            self._cache.put(task, self.configuration.for_file(task.path).root, checked)
+    def _remember(self, request: Request, checked: Checked) -> Checked:
+        if self._cache and not request.overlay and not checked.problem:
+            self._cache.put(request, self._configuration.for_file(request.path).root, checked)
         return checked
 
-    def _trace(self, tasks: list[Task]) -> Iterable[tuple[Task, Checked]]:
-        if not self._jobs or not tasks:
-            return ((task, trace(task)) for task in tasks)
+    def _trace(self, requests: list[Request]) -> Iterable[tuple[Request, Checked]]:
+        if not self._jobs or not requests:
+            return ((request, trace(request)) for request in requests)
         from loopfix.project.workers import Workers
 
         self._workers = self._workers or Workers(self._jobs)
-        return self._workers.run(tasks)
+        return self._workers.run(requests)
 
     def _renamed(self, result: FileResult) -> FileResult:
         """The result with canonical paths, so that a file is reported and fixed once."""

@@ -5,21 +5,30 @@ from __future__ import annotations
 import codecs
 import re
 import tokenize
-from bisect import bisect_right
 from collections.abc import Iterable
 from functools import cached_property
+from typing import NamedTuple
 
 from loopfix.core.findings import Edit, Place
 from loopfix.source.lexing import SourceFaultError, Splice, spliced
 from loopfix.source.limits import MAX_FILE_BYTES, LimitError
-from loopfix.source.lines import raw_splices, with_line_feeds
+from loopfix.source.lines import Lines, raw_splices, with_line_feeds
+from loopfix.source.margins import Margins
 from loopfix.source.notebook import Notebook
-from loopfix.source.python2 import TUPLE_PARAMETER_MARK
+from loopfix.source.python2 import TUPLE_PARAMETER_MARK, with_tabs_expanded
 from loopfix.source.syntax import Masked, parseable
 
-__all__ = ["TUPLE_PARAMETER_MARK", "Source", "UnreadableSourceError"]
+__all__ = [
+    "TUPLE_PARAMETER_MARK",
+    "Region",
+    "Source",
+    "UnreadableSourceError",
+    "is_unread",
+    "unread",
+]
 
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)?")
+_UNREAD = b"\0not read: "
 
 
 class UnreadableSourceError(Exception):
@@ -34,8 +43,29 @@ class UnreadableSourceError(Exception):
         return self.reason
 
 
+class Region(NamedTuple):
+    """Lines and columns of a file as it is stored: for a notebook, those of its JSON."""
+
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+
+def unread(reason: str) -> bytes:
+    """What stands for the bytes of a file that is there, and was not read."""
+    return _UNREAD + reason.encode()
+
+
+def is_unread(data: bytes | None) -> bool:
+    return data is not None and data.startswith(_UNREAD)
+
+
 class Source:
-    """A file's bytes, its text with bare line feeds, and that text as parseable Python 3."""
+    """A file's bytes, its text as Python reads it, and that text as parseable Python 3.
+
+    The text has bare line feeds, and may have other margins than the file.
+    """
 
     def __init__(self, path: str, data: bytes) -> None:
         self.path = path
@@ -43,8 +73,11 @@ class Source:
         self.is_notebook = path.lower().endswith(".ipynb")
         self.text = ""
         self._notebook: Notebook | None = None
+        self._margins = Margins("", with_tabs_expanded)
         self._bom = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
         try:
+            if is_unread(data):
+                raise SourceFaultError(data.removeprefix(_UNREAD).decode(errors="replace"))
             if len(data) > MAX_FILE_BYTES:
                 raise LimitError(MAX_FILE_BYTES, "bytes")
             self._encoding = "utf-8" if self.is_notebook else _declared_encoding(data)
@@ -59,7 +92,11 @@ class Source:
             raise self._unreadable(SourceFaultError(reason, len(self.text))) from None
         except (SyntaxError, LookupError, UnicodeError) as error:
             raise self._unreadable(SourceFaultError(f"bad coding line: {error}")) from None
-        self.text = self._notebook.text if self._notebook else with_line_feeds(self._raw)
+        if self._notebook:
+            self.text = self._notebook.text
+        else:
+            self._margins = Margins(with_line_feeds(self._raw), with_tabs_expanded)
+            self.text = self._margins.text
 
     @property
     def code(self) -> str:
@@ -74,28 +111,44 @@ class Source:
     @property
     def is_python2(self) -> bool:
         """Whether the file has syntax that only Python 2 accepts."""
-        return isinstance(self._masked, Masked) and self._masked.is_python2
+        masked = self._masked
+        return isinstance(masked, Masked) and (masked.is_python2 or self._margins.differ)
+
+    @property
+    def broken_cells(self) -> list[UnreadableSourceError]:
+        """The cells of a notebook that do not parse, and that `code` hides."""
+        masked = self._masked if self._notebook else None
+        faults = masked.broken_cells if isinstance(masked, Masked) else ()
+        return [self._unreadable(fault) for fault in faults]
 
     def place(self, start: int, end: int) -> Place:
+        margins, above, number = self._margins, 0, None
+        if self._notebook and self._notebook.cells:
+            cell = self._notebook.cell_at(start)
+            margins, above, number = cell.margins, self._point(cell.start)[0] - 1, cell.number
         (line, column), (end_line, end_column) = self._point(start), self._point(end)
-        if not self._notebook or not self._notebook.cells:
-            return Place(self.path, start, end, line, column, end_line, end_column)
-        cell = self._notebook.cell_at(start)
-        above = self._point(cell.start)[0] - 1
         line, end_line = line - above, end_line - above
-        return Place(self.path, start, end, line, column, end_line, end_column, cell.number)
+        column, end_column = margins.column(line, column), margins.column(end_line, end_column)
+        return Place(self.path, start, end, line, column, end_line, end_column, number)
+
+    def stored_region(self, place: Place) -> Region:
+        if not self._notebook or place.cell is None:
+            return Region(place.line, place.column, place.end_line, place.end_column)
+        cell, locate = self._notebook.cell_at(place.start), self._notebook.point_in_document
+        start = locate(cell, place.line, place.column)
+        return Region(*start, *locate(cell, place.end_line, place.end_column))
 
     def edited(self, edits: Iterable[Edit]) -> Source:
         """Apply edits that do not overlap. Insertions at one offset keep their order."""
-        ordered = sorted(edits, key=lambda edit: (edit.start, edit.end))
-        splices = [(edit.start, edit.end, edit.text) for edit in ordered]
+        splices = _splices(edits)
         if not splices:
             return self
         try:
             if self._notebook:
                 data = self._spliced_data(self._notebook.document_splices(splices))
             else:
-                data = self._spliced_data(raw_splices(self._raw, splices))
+                written = self._margins.written_splices(splices)
+                data = self._spliced_data(raw_splices(self._raw, written))
         except SourceFaultError as fault:
             raise self._unreadable(fault) from None
         except UnicodeEncodeError as error:
@@ -103,10 +156,20 @@ class Source:
             raise self._unreadable(SourceFaultError(reason, splices[0][0])) from None
         result = Source(self.path, data)
         # An edit may push the coding line out of reach, or split a stateful encoding.
-        if not self._notebook and result.text != spliced(self.text, splices):
+        if not self._notebook and result._margins.written != spliced(
+            self._margins.written, written
+        ):
             reason = "the fix would change how the rest of the file is decoded"
             raise self._unreadable(SourceFaultError(reason, splices[0][0]))
         return result
+
+    def replacements(self, edits: Iterable[Edit]) -> list[tuple[Region, str]]:
+        """What `edited` does to a file that is no notebook, for another program to do."""
+        splices = raw_splices(self._raw, self._margins.written_splices(_splices(edits)))
+        lines = Lines(self._raw)
+        return [
+            (Region(*lines.point(start), *lines.point(end)), new) for start, end, new in splices
+        ]
 
     def _spliced_data(self, splices: list[Splice]) -> bytes:
         # Kept text is copied, not encoded anew: cp932, for one, has two codes for some characters.
@@ -127,17 +190,20 @@ class Source:
             return fault.with_traceback(None)
 
     @cached_property
-    def _line_starts(self) -> list[int]:
-        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+    def _lines(self) -> Lines:
+        return Lines(self.text)
 
     def _point(self, offset: int) -> tuple[int, int]:
-        if not offset:
-            return 1, 1  # without indexing the lines of a file that is refused for its size
-        line = bisect_right(self._line_starts, offset)
-        return line, offset - self._line_starts[line - 1] + 1
+        # A file that is refused for its size should not have its lines indexed.
+        return self._lines.point(offset) if offset else (1, 1)
 
     def _unreadable(self, fault: SourceFaultError) -> UnreadableSourceError:
         return UnreadableSourceError(fault.reason, self.place(fault.offset, fault.offset))
+
+
+def _splices(edits: Iterable[Edit]) -> list[Splice]:
+    ordered = sorted(edits, key=lambda edit: (edit.start, edit.end))
+    return [(edit.start, edit.end, edit.text) for edit in ordered]
 
 
 def _declared_encoding(data: bytes) -> str:

@@ -9,8 +9,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from loopfix.source.lexing import COMMENT, STRING, SourceFaultError, Splice, spliced
-from loopfix.source.limits import LimitError
+from loopfix.source.lexing import COMMENT, STRING, SourceFaultError, Splice, skeleton, spliced
+from loopfix.source.python2 import with_tabs_expanded
 from loopfix.source.syntax import Masked, parseable
 
 _CELL_MAGIC = re.compile(r"\s*%%(\w*)")
@@ -19,13 +19,20 @@ _PYTHON_CELLS = ("time", "capture", "prun")
 _COMMAND = r"(?:\\\n(?=[^\n])|[^\n])*"
 _MAGIC = re.compile(
     rf"[ \t]*(?:[\w(\[][\w.,()\[\] \t]*=[ \t]*)?(?P<magic>[%!]{_COMMAND})"
-    r"|[ \t]*(?P<help>\?[^\n]*|[\w.*\[\]]+(?:\(\))?\?\??(?=[ \t]*\n))"
+    r"|[ \t]*(?P<help>(?:\?|[,;/](?=\w))[^\n]*|[\w.*\[\]]+(?:\(\))?\?\??(?=[ \t]*\n))"
 )
 _TIMED = re.compile(r"%time[ \t]+(?=[\w(\[])(?!(?:for|while|with|if|def|class|try)\b)")
 # In a cell of one line, a magic may go without its "%".
-_AUTOMAGIC = re.compile(r"\s*(?:pip|conda|cd|ls|cat|cp|mv|rm|mkdir|run) +[\w/.~-][^\n]*\s*")
+_AUTOMAGICS = """cat cd conda cp env history load load_ext ll ls mamba matplotlib mkdir mv pip pwd
+    reload_ext reset rm rmdir run set_env tensorboard tensorflow_version timeit uv who""".split()
+_AUTOMAGIC = re.compile(rf"\s*(?:{'|'.join(_AUTOMAGICS)}) +(?:[\w/.~$'\"]|-[^ =])[^\n]*\s*")
 _LINE_PART = re.compile(rf"{STRING}|{COMMENT}|\\\n|[][(){{}}\n]", re.DOTALL)
-_TENSORFLOW = re.compile(r"tensorflow|\btf\b")
+# Each kind of first prompt, and all the prompts that go with it.
+_PROMPTS = [
+    (re.compile(rf"^[ \t]*{first}", re.M), re.compile(rf"^[ \t]*(?:{first}|{more})", re.M))
+    for first, more in [(r">>>(?: |$)", r"\.\.\.(?: |$)"), (r"In \[\d+\]: ?", r"\.{3,}: ?")]
+]
+_FIRST_INDENT = re.compile(r"(?:[ \t]*(?:#.*|%%.*)?\n)*([ \t]*)")
 
 
 def cell_magic(cell: str) -> str | None:
@@ -33,26 +40,39 @@ def cell_magic(cell: str) -> str | None:
     return match[1] if match else None
 
 
+def without_margins(cell: str) -> str:
+    """The cell as IPython reads it: with no prompts, and without the indent that it starts with."""
+    if cell_magic(cell) not in (None, *_PYTHON_CELLS):
+        return cell
+    for first, prompt in _PROMPTS:
+        if first.search(cell) and first.search(skeleton(cell)):
+            cell = prompt.sub("", cell)
+    if (start := _FIRST_INDENT.match(cell)) and start[1]:
+        cell = "\n".join(line.removeprefix(start[1]) for line in cell.split("\n"))
+    if magic := _CELL_MAGIC.match(cell):  # it may have an indent of its own
+        cell = re.sub(r"[ \t]+(?=%%)", "", magic[0]) + cell[magic.end() :]
+    return with_tabs_expanded(cell)
+
+
 def parseable_cell(cell: str) -> Masked:
-    """A cell's text as Python 3. Raises SourceFaultError if it is broken and might matter."""
+    """A cell's text as Python 3. A broken cell is hidden, as IPython runs none of it."""
     if cell_magic(cell) not in (None, *_PYTHON_CELLS) or _AUTOMAGIC.fullmatch(cell):
-        return _hidden(cell)
-    masked = spliced(cell, _masks(cell))
+        return Masked(_hidden(cell), False)
     try:
-        return parseable(masked)
+        return parseable(spliced(cell, _masks(cell)))
     except SourceFaultError as fault:
-        if isinstance(fault, LimitError) or _TENSORFLOW.search(masked):
-            raise
-        return _hidden(cell)
+        # Its comments stay, as one may ignore the fault.
+        found = (match for match in _LINE_PART.finditer(cell) if match[0][0] == "#")
+        comments = [(*match.span(), match[0]) for match in found if match[0].isprintable()]
+        return Masked(spliced(_hidden(cell), comments), False, (fault.with_traceback(None),))
 
 
-def _hidden(cell: str) -> Masked:
-    return Masked("\n".join("_" * len(line) for line in cell.split("\n")), False)
+def _hidden(cell: str) -> str:
+    return "\n".join("_" * len(line) for line in cell.split("\n"))
 
 
 def _masks(cell: str) -> Iterator[Splice]:
     position = 0
-    in_python = False
     while position < len(cell):
         if match := _MAGIC.match(cell, position):
             start, end = match.span(match.lastgroup or 0)
@@ -61,13 +81,10 @@ def _masks(cell: str) -> Iterator[Splice]:
                 end = timed.end()
                 yield start, end, " " * (end - start) if assigned else ";".rjust(end - start, "_")
             else:
-                if not assigned and not in_python:
-                    start = position  # IPython lets a cell start with an indent
                 yield start, end, _placeholder(cell[start:end])
             position = _next_statement(cell, end)
         else:
-            start, position = position, _next_statement(cell, position)
-            in_python = in_python or cell[start:position].lstrip()[:1] not in ("", "#")
+            position = _next_statement(cell, position)
 
 
 def _placeholder(command: str) -> str:

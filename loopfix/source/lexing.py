@@ -54,6 +54,18 @@ def skeleton(text: str) -> str:
     return spliced(text, _blanks(text))
 
 
+def logical_lines(bones: str) -> Iterator[tuple[int, int]]:
+    """In a skeleton, where each statement's first line starts, and where the next line does."""
+    start = end = depth = 0
+    for line in bones.split("\n"):
+        end += len(line) + 1
+        depth = max(depth + sum(map(line.count, "([{")) - sum(map(line.count, ")]}")), 0)
+        if not depth and not line.endswith("\\"):
+            if line.strip():
+                yield start, end
+            start = end
+
+
 def _blanks(text: str) -> Iterator[Splice]:
     # What is open inside an f-string: its quotes, a field's "{", a bracket, a format spec's ":".
     stack: list[str] = []

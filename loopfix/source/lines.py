@@ -1,9 +1,10 @@
-"""Carry edits from text with bare line feeds over to the line ends that a file really has."""
+"""Count lines, and carry edits from text with bare line feeds over to a file's own line ends."""
 
 from __future__ import annotations
 
+import json
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 
 from loopfix.source.lexing import Splice
@@ -11,8 +12,27 @@ from loopfix.source.lexing import Splice
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
+class Lines:
+    """Between offsets and points. Lines and columns count from 1."""
+
+    def __init__(self, text: str) -> None:
+        self._starts = [0, *(match.end() for match in _LINE_END.finditer(text))]
+
+    def point(self, offset: int) -> tuple[int, int]:
+        line = bisect_right(self._starts, offset)
+        return line, offset - self._starts[line - 1] + 1
+
+    def offset(self, line: int, column: int) -> int:
+        return self._starts[min(line, len(self._starts)) - 1] + column - 1
+
+
 def with_line_feeds(raw: str) -> str:
     return raw.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def loose_text(data: bytes) -> str:
+    """Text in which to look for ASCII words, however the file was saved."""
+    return with_line_feeds(data.decode(json.detect_encoding(data), "replace"))
 
 
 def raw_splices(raw: str, splices: Iterable[Splice]) -> list[Splice]:

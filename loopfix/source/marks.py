@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from loopfix.core.findings import Finding
-from loopfix.source.document import UnreadableSourceError
+from loopfix.core.findings import Finding, Place
 from loopfix.source.workspace import Workspace
 
 DEFINITION = re.compile(r"\s*(?:async\s+)?(?:def|class)\s+(\w+)")
@@ -27,14 +26,15 @@ class Mark(NamedTuple):
 
 def mark(finding: Finding, workspace: Workspace) -> Mark:
     path, start, end = finding.place[:3]
-    try:
-        text = "" if finding.code == "LF900" else workspace.source(path).text
-    except UnreadableSourceError:
-        text = ""
-    return Mark(path, finding.code, _scope(text, start), " ".join(text[start:end].split()))
+    if finding.code == "LF900":
+        return Mark(path, finding.code, "", "")
+    source = " ".join(workspace.text(path)[start:end].split())
+    return Mark(path, finding.code, scope_of(finding.place, workspace), source)
 
 
-def _scope(text: str, offset: int) -> str:
+def scope_of(place: Place, workspace: Workspace) -> str:
+    """The definitions around a place, with dots between them."""
+    text, offset = workspace.text(place.path), place.start
     names: list[str] = []
     limit = len(text)
     for line in reversed(text[: offset + 1].split("\n")):

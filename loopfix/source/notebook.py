@@ -6,13 +6,15 @@ import json
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from loopfix.source.ipython import cell_magic, parseable_cell
+from loopfix.source.ipython import cell_magic, parseable_cell, without_margins
 from loopfix.source.lexing import SourceFaultError, Splice, skeleton, spliced
 from loopfix.source.limits import MAX_CELLS, LimitError, check_length, check_tokens
-from loopfix.source.lines import raw_splices, with_line_feeds
+from loopfix.source.lines import Lines, raw_splices, with_line_feeds
+from loopfix.source.margins import Margins
 from loopfix.source.syntax import Masked
 
 _PUNCTUATION = re.compile(r"[\s,:]*")
@@ -23,7 +25,11 @@ class Cell(NamedTuple):
     number: int  # from 1, over cells of every kind
     start: int  # offset in the joined text
     raw: str  # as stored
-    text: str  # with bare line feeds, and one at the end
+    margins: Margins  # of the same with bare line feeds, and one at the end
+
+    @property
+    def text(self) -> str:
+        return self.margins.text
 
 
 class Notebook:
@@ -34,9 +40,9 @@ class Notebook:
         self.cells: list[Cell] = []
         start = 0
         for number, raw in _code_cells(document):
-            text = with_line_feeds(raw).removesuffix("\n") + "\n"
-            self.cells.append(Cell(number, start, raw, text))
-            start += len(text)
+            margins = Margins(with_line_feeds(raw).removesuffix("\n") + "\n", without_margins)
+            self.cells.append(Cell(number, start, raw, margins))
+            start += len(margins.text)
         self.text = "".join(cell.text for cell in self.cells)
 
     def cell_at(self, offset: int) -> Cell:
@@ -45,15 +51,14 @@ class Notebook:
     def parseable(self) -> Masked:
         check_length(self.text)
         check_tokens(skeleton(self.text))
-        parts = []
-        for cell in self.cells:
-            try:
-                parts.append(parseable_cell(cell.text))
-            except SourceFaultError as fault:
-                offset = cell.start + min(fault.offset, len(cell.text) - 1)
-                raise SourceFaultError(fault.reason, offset) from None
+        parts = [parseable_cell(cell.text) for cell in self.cells]
+        broken = tuple(
+            SourceFaultError(fault.reason, cell.start + min(fault.offset, len(cell.text) - 1))
+            for cell, part in zip(self.cells, parts, strict=True)
+            for fault in part.broken_cells
+        )
         code = "".join(part.code for part in parts)
-        return Masked(code, any(part.is_python2 for part in parts))
+        return Masked(code, any(part.is_python2 for part in parts), broken)
 
     def document_splices(self, splices: Iterable[Splice]) -> list[Splice]:
         """Turn splices of the joined text into splices of the JSON."""
@@ -65,15 +70,34 @@ class Notebook:
             if end > cell.start + len(cell.text):
                 raise SourceFaultError("the fix would cross from one cell into another", start)
             by_cell.setdefault(cell, []).append((start - cell.start, end - cell.start, text))
-        cells = _member(self.document, self.document.index("{"), "cells")
-        starts = [start for start, _ in _children(self.document, cells)]
         result = []
         for cell, own in by_cell.items():
             if cell_magic(spliced(cell.text, own)) != cell_magic(cell.text):
                 raise SourceFaultError("a cell magic must stay first in its cell", cell.start)
-            source = _member(self.document, starts[cell.number - 1], "source")
-            result.append(_respelled(self.document, source, cell, own))
+            try:
+                written = cell.margins.written_splices(own)
+            except SourceFaultError as fault:
+                raise SourceFaultError(fault.reason, cell.start + fault.offset) from None
+            result.append(_respelled(self.document, self._source_of(cell), cell, written))
         return result
+
+    def point_in_document(self, cell: Cell, line: int, column: int) -> tuple[int, int]:
+        """Where the JSON spells the character at a line and column of a cell."""
+        spans = _spellings(self.document, _strings(self.document, self._source_of(cell)))
+        index = Lines(cell.raw).offset(line, column)
+        return self._document_lines.point(spans[index][0] if index < len(spans) else spans[-1][1])
+
+    def _source_of(self, cell: Cell) -> int:
+        return _member(self.document, self._cell_starts[cell.number - 1], "source")
+
+    @cached_property
+    def _cell_starts(self) -> list[int]:
+        cells = _member(self.document, self.document.index("{"), "cells")
+        return [start for start, _ in _children(self.document, cells)]
+
+    @cached_property
+    def _document_lines(self) -> Lines:
+        return Lines(self.document)
 
 
 def _code_cells(document: str) -> list[tuple[int, str]]:
@@ -115,17 +139,26 @@ def _member(document: str, start: int, name: str) -> int:
     return dict(zip(keys, spans[1::2], strict=True))[name][0]
 
 
-def _respelled(document: str, source: int, cell: Cell, splices: list[Splice]) -> Splice:
-    """Edit the "source" value at an offset. Characters that stay keep their escapes."""
+def _strings(document: str, source: int) -> list[tuple[int, int]]:
+    """The spans of the strings in the "source" value at an offset."""
     if document[source] == "[":
-        strings = list(_children(document, source))
-    else:
-        strings = [(source, json.JSONDecoder().raw_decode(document, source)[1])]
-    spans = [
+        return list(_children(document, source))
+    return [(source, json.JSONDecoder().raw_decode(document, source)[1])]
+
+
+def _spellings(document: str, strings: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The span of each character that the strings hold."""
+    return [
         match.span()
         for start, end in strings
         for match in _SPELLING.finditer(document, start + 1, end - 1)
     ]
+
+
+def _respelled(document: str, source: int, cell: Cell, splices: list[Splice]) -> Splice:
+    """Edit the "source" value at an offset. Characters that stay keep their escapes."""
+    strings = _strings(document, source)
+    spans = _spellings(document, strings)
     line_break = _line_break(document, source, strings, cell)
     ascii_only = document.isascii()
 
@@ -141,7 +174,8 @@ def _respelled(document: str, source: int, cell: Cell, splices: list[Splice]) ->
     raw = cell.raw
     if raw[-1] not in "\r\n":
         # The line end that the text adds is lent to the cell for the time of the edit.
-        ((_, _, lent),) = raw_splices(raw, [(len(cell.text) - 1, len(cell.text) - 1, "\n")])
+        end = len(cell.margins.written) - 1
+        ((_, _, lent),) = raw_splices(raw, [(end, end, "\n")])
         raw += lent
         characters += spell(lent)
     changes = raw_splices(raw, splices)

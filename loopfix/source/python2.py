@@ -1,4 +1,4 @@
-"""Mask Python 2 syntax as Python 3 of the same length. Masks are read, and never written out."""
+"""Read Python 2 as Python 3. Syntax gets masks of the same length, which are never written out."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from loopfix.source.lexing import Splice, spliced
+from loopfix.source.lexing import Splice, logical_lines, skeleton, spliced
+from loopfix.source.limits import MAX_CHARACTERS
 
 # Stands for the brackets, commas and spaces of a tuple parameter. Python takes it for a letter.
 TUPLE_PARAMETER_MARK = "\u01c0"
@@ -19,6 +20,10 @@ _TOKEN = re.compile(
 _OLD_NUMBER = re.compile(r"(?:0[xob])?[\da-f]+l|0+[1-7][0-7]*", re.IGNORECASE)
 _NEW_RESERVED = ("async", "await", "nonlocal")
 _KEYWORDS = {*keyword.kwlist, "print", "exec"} - {*_NEW_RESERVED, "None", "True", "False"}
+_INDENT = re.compile(r"\f*([ \t]*)")
+_TABBED = re.compile(r"^ *\t[ \t]*(?=\S)", re.MULTILINE)
+_SPACED = re.compile(r"\n\t* ")
+_ONLY_PYTHON3 = re.compile(r'\b[fF][rR]?"|->|:=|\basync\s+def\b')
 
 
 @dataclass
@@ -30,14 +35,40 @@ class _Level:
     parameters: bool = False
 
 
-def mask_python2(text: str, skeleton: str) -> str:
-    return spliced(text, _masks(text, skeleton))
+def with_tabs_expanded(text: str) -> str:
+    """If its blocks line up only when a tab is eight columns, the text indented with spaces."""
+    if "\t" not in text or len(text) > MAX_CHARACTERS or not _SPACED.search(text):
+        return text
+    bones = skeleton(text)
+    if not _needs_tab_width(bones) or _ONLY_PYTHON3.search(bones):
+        return text
+    indents = (m for m in _TABBED.finditer(text) if not m.start() or bones[m.start() - 1] == "\n")
+    return spliced(text, ((*indent.span(), indent[0].expandtabs()) for indent in indents))
 
 
-def _masks(text: str, skeleton: str) -> Iterator[Splice]:
-    tokens = [token for token in _TOKEN.finditer(skeleton) if token[0] != "\\\n"]
+def _needs_tab_width(bones: str) -> bool:
+    """Python 3's test: indents must compare alike with tabs of eight columns and of one."""
+    blocks = [(0, 0)]
+    for start, _ in logical_lines(bones):
+        indent = match[1] if (match := _INDENT.match(bones, start)) else ""
+        wide, narrow = len(indent.expandtabs()), len(indent)
+        while wide < blocks[-1][0]:
+            blocks.pop()
+        if wide > blocks[-1][0] and narrow > blocks[-1][1]:
+            blocks.append((wide, narrow))
+        elif (wide, narrow) != blocks[-1]:
+            return True
+    return False
+
+
+def mask_python2(text: str, bones: str) -> str:
+    return spliced(text, _masks(text, bones))
+
+
+def _masks(text: str, bones: str) -> Iterator[Splice]:
+    tokens = [token for token in _TOKEN.finditer(bones) if token[0] != "\\\n"]
     words = [token[0] for token in tokens] + ["\n"]
-    coroutines = re.search(r"\basync\s+def\b", skeleton)
+    coroutines = re.search(r"\basync\s+def\b", bones)
     stack = [_Level("")]
     previous = "\n"
     masked_to = 0
@@ -50,8 +81,8 @@ def _masks(text: str, skeleton: str) -> Iterator[Splice]:
         if word in ("\n", ";") and not level.opener:
             stack = [_Level("")]
         elif word == "(" and level.parameters and previous in ("(", ",", "lambda"):
-            end = masked_to = _closing(skeleton, start)
-            mask = re.sub(r"\W", TUPLE_PARAMETER_MARK, skeleton[start:end])
+            end = masked_to = _closing(bones, start)
+            mask = re.sub(r"\W", TUPLE_PARAMETER_MARK, bones[start:end])
             if previous == "lambda" and tokens[index - 1].end() == start:
                 mask = " " + mask[1:]
             word = ")"
@@ -103,13 +134,13 @@ def _masks(text: str, skeleton: str) -> Iterator[Splice]:
         previous = word
 
 
-def _closing(skeleton: str, start: int) -> int:
+def _closing(bones: str, start: int) -> int:
     depth = 0
-    for end in range(start, len(skeleton)):
-        depth += (skeleton[end] == "(") - (skeleton[end] == ")")
+    for end in range(start, len(bones)):
+        depth += (bones[end] == "(") - (bones[end] == ")")
         if not depth:
             return end + 1
-    return len(skeleton)
+    return len(bones)
 
 
 def _starts_operand(word: str) -> bool:

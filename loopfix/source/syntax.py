@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import re
 import symtable
-import warnings
 from typing import NamedTuple
 
 from loopfix.source.lexing import SourceFaultError, Splice, skeleton, spliced
@@ -13,11 +12,18 @@ from loopfix.source.limits import check_depth, check_length, check_tokens
 from loopfix.source.python2 import mask_python2
 
 _FORM_FEED = re.compile(r"(?<!\\\n)^[ \t\f]*(\f)(?=[ \t]*\S)|\f", re.MULTILINE)
+_ESCAPE = re.compile(r"\\(?:[4-7][0-7][0-7]|.)", re.DOTALL)
+_KNOWN_ESCAPES = frozenset("\n\\'\"abfnrtvx01234567")
+_NUMBER_AT_KEYWORD = re.compile(
+    r"\b(?:0[xX][\da-fA-F_]+(?![\da-fA-F_])|0[bBoO][\d_]+|\d[\d_]*\.?(?:[eE][-+]?[\d_]+)?[jJ]?)"
+    r"(?=(?:and|else|for|if|in|is|not|or)\b)"
+)
 
 
 class Masked(NamedTuple):
     code: str
     is_python2: bool
+    broken_cells: tuple[SourceFaultError, ...] = ()
 
 
 def parseable(text: str) -> Masked:
@@ -51,25 +57,40 @@ def _form_feed(match: re.Match[str]) -> Splice:
 
 
 def _syntax_fault(code: str) -> SourceFaultError | None:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    quiet = _without_warnings(code)
+    try:
         try:
-            try:
-                # The same parser as ast.parse, without the cost of making Python objects.
-                symtable.symtable(code, "", "exec")
-            except SyntaxError:
-                # It also judges scopes, by rules that Python 2 and notebooks do not have.
-                ast.parse(code, "")
-        except TabError as error:
-            reason = "the indentation mixes tabs and spaces; expand each tab to 8 columns"
-            return SourceFaultError(reason, _offset(code, error))
-        except SyntaxError as error:
-            return SourceFaultError(error.msg, _offset(code, error))
-        except (RecursionError, MemoryError):
-            return SourceFaultError("the code is nested too deeply for Python's parser")
-        except ValueError as error:
-            return SourceFaultError(str(error))
+            # The same parser as ast.parse, without the cost of making Python objects.
+            symtable.symtable(quiet, "", "exec")
+        except SyntaxError:
+            # It also judges scopes, by rules that Python 2 and notebooks do not have.
+            ast.parse(quiet, "")
+    except TabError as error:
+        reason = "the indentation mixes tabs and spaces, which Python 3 refuses"
+        return SourceFaultError(reason, _offset(code, error))
+    except SyntaxError as error:
+        return SourceFaultError(error.msg, _offset(code, error))
+    except (RecursionError, MemoryError):
+        return SourceFaultError("the code is nested too deeply for Python's parser")
+    except ValueError as error:
+        return SourceFaultError(str(error))
     return None
+
+
+def _without_warnings(code: str) -> str:
+    """Code that is as valid, without the odd escapes and the `1if` that the parser warns of.
+
+    Filtering the warnings instead would change the filters for every thread of the process.
+    """
+    bones = skeleton(code)
+    splices = [(match.end(), match.end(), " ") for match in _NUMBER_AT_KEYWORD.finditer(bones)]
+    for match in _ESCAPE.finditer(code):
+        start, escaped = match.start(), match[0][1:]
+        if bones[start] == "$" and escaped not in _KNOWN_ESCAPES:
+            quote = bones.rfind('"', 0, start) if escaped in "uUN" else None
+            if quote is None or bones[quote - 1 : quote] in ("b", "B"):
+                splices.append((start, start + 1, "/"))
+    return spliced(code, sorted(splices))
 
 
 def _offset(code: str, error: SyntaxError) -> int:

@@ -43,9 +43,10 @@ def old((a, b), mode=0777):
 RETURN = "        return i + 1"
 
 
-def notebook(text, split=True, **layout):
+def notebook(text, split=True, margin=lambda line: "", **layout):
     head, rest = text.split("def build")
     cells = ["%matplotlib inline\n!echo it's é", head, "%%bash\nls (", "def build" + rest.rstrip()]
+    cells[-1] = "".join(margin(line) + line for line in cells[-1].splitlines(True))
     book = {
         "cells": [
             {
@@ -58,6 +59,10 @@ def notebook(text, split=True, **layout):
         "nbformat": 4,
     }
     return json.dumps(book, **layout)
+
+
+def prompt(line):
+    return "" if line.isspace() else "... " if line[0] == " " else ">>> "
 
 
 def encoded(encoding, word):
@@ -93,6 +98,12 @@ FORMS = {
     "python2.py": lambda text: text + PYTHON2,
     "python2_in_the_loop.py": lambda text: text.replace(RETURN, "        print `i`, 01\n" + RETURN),
     "python2_tuple_parameter.py": lambda text: text.replace("build(x)", "build((x, y))"),
+    "python2_mixed_tabs.py": lambda text: text.replace(" " * 8, "\t") + PYTHON2,
+    "python2_one_tab.py": lambda text: text.replace(RETURN, "\t" + RETURN.lstrip()),
+    "python2_mixed_tabs_crlf.py": lambda text: text.replace(" " * 8, "\t").replace("\n", "\r\n"),
+    "indented.ipynb": lambda text: notebook(text, margin=lambda line: "  " * bool(line.strip())),
+    "prompts.ipynb": lambda text: notebook(text, margin=prompt),
+    "UPPER.IPYNB": notebook,
     "jupyter.ipynb": lambda text: notebook(text, indent=1, ensure_ascii=False) + "\n",
     "one_line.ipynb": lambda text: notebook(text, separators=(",", ":")),
     "string_sources.ipynb": lambda text: notebook(text, split=False, indent=2),
@@ -193,6 +204,7 @@ def test_unreadable_files_get_lf900_and_the_rest_are_fixed(file):
         "sum.py": BEFORE.encode() + b"1" + b"+1" * 10_000,
         "sum_python2.py": BEFORE.encode() + b"print 1" + b"+1" * 10_000,
         "syntax.py": BEFORE.encode() + b"(",
+        "utf16.py": BEFORE.encode("utf-16"),
     }
     for name, data in bad.items():
         file.with_name(name).write_bytes(data)
@@ -225,3 +237,13 @@ def test_fifo_and_broken_links_do_not_stop_the_run(file):
     file.with_name("folder").symlink_to(".")
     assert loopfix("--apply", file.parent).returncode == 0
     assert file.read_text() == AFTER
+
+
+def test_a_huge_file_is_refused_without_being_read(file):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))
+
+    os.truncate(file, 2**32)
+    result = loopfix(file, preexec_fn=limit)
+    assert result.returncode == 1
+    assert "LF900 unreadable-source: past the limit of 64,000,000 bytes" in result.stdout

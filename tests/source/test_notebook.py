@@ -5,6 +5,7 @@ import pytest
 
 from loopfix.core.findings import Edit
 from loopfix.source.document import Source, UnreadableSourceError
+from loopfix.source.workspace import Workspace
 
 LAYOUTS = {
     "jupyter": lambda book: json.dumps(book, indent=1, ensure_ascii=False) + "\n",
@@ -104,7 +105,20 @@ def test_harmful_edit_is_refused(edit, reason):
     [
         ("%ls\ntf.a", "___\ntf.a"),
         ("if tf:\n  !echo it's (\ntf.a", "if tf:\n  ____________\ntf.a"),
-        (" !ls\ntf.a", "____\ntf.a"),
+        (" !ls\ntf.a", "___\ntf.a"),
+        ("\n  if a:\n    b\n  c", "\nif a:\n  b\nc"),
+        ("\tif a:\n\t\tb", "if a:\n\tb"),
+        ("  # why\nif a:\n  b", "  # why\nif a:\n  b"),
+        ("%%time\n  a\n  b", "______\na\nb"),
+        (" %%time\na", "______\na"),
+        (">>> if a:\n...     b\n...\n>>> c", "if a:\n    b\n\nc"),
+        ("# why\n    >>> a = 1\n    >>> %ls", "# why\na = 1\n___"),
+        ("In [12]: if a:\n    ...:     b", "if a:\n    b"),
+        ("'''\n>>> a\n... b\n'''\n...", "'''\n>>> a\n... b\n'''\n..."),
+        ("if a:\n\tb\n        c", "if a:\n        b\n        c"),
+        ("/print a\n,print b c", "________\n__________"),
+        ("load_ext autoreload", "___________________"),
+        ("history -= 1", "history -= 1"),
         ("!a \\\n  b\ntf.a", "(_  \n  )\ntf.a"),
         ("a, b = !ls\ntf.a", "a, b = ___\ntf.a"),
         ("tf.a?\n??tf.b\ntf.c  # why?", "_____\n______\ntf.c  # why?"),
@@ -118,21 +132,39 @@ def test_harmful_edit_is_refused(edit, reason):
         ("tf = '''\n!a\n'''", "tf = '''\n!a\n'''"),
         ("await tf.a", "await tf.a"),
         ("%ls\nprint tf.a", "___\nprint,tf.a"),
-        ("some (notes", "___________"),
     ],
 )
 def test_cell_is_masked(cell, code):
-    assert read(notebook(cell, "z")).code == code + "\nz\n"
+    source = read(notebook(cell, "z"))
+    assert (source.code, source.broken_cells) == (code + "\nz\n", [])
 
 
-def test_broken_cell_that_mentions_tensorflow_is_unreadable():
-    with pytest.raises(UnreadableSourceError, match="invalid syntax") as caught:
-        _ = read(notebook("a", "b\ntf.c = = 1")).code
-    assert (caught.value.place.cell, caught.value.place.line) == (3, 2)
+def test_each_broken_cell_is_hidden_and_has_a_place():
+    source = read(notebook("a", "b\n>>> c = = 1  # why", "d", "some (notes"))
+    assert source.code == "a\n_\n_________# why\nd\n___________\n"
+    places = [error.place for error in source.broken_cells]
+    assert [(place.cell, place.line, place.column) for place in places] == [(3, 2, 9), (5, 1, 6)]
+
+
+def test_edit_that_breaks_a_cell_is_refused():
+    workspace = Workspace({"a.ipynb": read(notebook("a", "b (")).data})
+    assert workspace.edited([Edit("a.ipynb", 0, 1, "c")]).source("a.ipynb").text == "c\nb (\n"
+    with pytest.raises(UnreadableSourceError, match="never closed"):
+        workspace.edited([Edit("a.ipynb", 0, 1, "(")])
+
+
+@pytest.mark.parametrize("split", [True, False])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_place_is_found_in_the_json(layout, split):
+    source = read(notebook("a = 1", '  b = "é😀"\r\n  c = wanted', split=split), layout)
+    start = source.text.index("wanted")
+    line, column, end_line, end_column = source.stored_region(source.place(start, start + 6))
+    lines = source.data.decode("utf-8-sig").split("\n")
+    assert (lines[line - 1][column - 1 : end_column - 1], end_line) == ("wanted", line)
 
 
 def test_limits_hold_in_notebooks():
-    with pytest.raises(UnreadableSourceError, match="chained operations"):
-        _ = read(notebook("a" + "+a" * 10_000)).code
+    (error,) = read(notebook("a" + "+a" * 10_000)).broken_cells
+    assert "chained operations" in error.reason
     with pytest.raises(UnreadableSourceError, match="10,000 cells"):
         read(notebook(*["a"] * 10_000), "compact")

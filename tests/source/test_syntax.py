@@ -57,6 +57,9 @@ def test_python2_is_masked(text, code):
         "print('a', end='')\n",
         "def f():\n    from os import *\n",
         "a = '\\d'; b = 1if a else 2\n",
+        "a = b'\\u', rb'\\N', '\\777', '\\8', f'\\{b}', '\\N{EM DASH}'\n",
+        "[1for a in (1.if 0b1or b else 2e3in c)]\n",
+        "if a:\n\tb\nif c:\n    d = '''\n\te'''\n",
         "type A[T] = list[T]\n",
         "def f[T = int](a: T): return f'{a['(']:#x}'\n",
     ],
@@ -91,7 +94,8 @@ def test_form_feeds_keep_meaning_and_offsets(text):
         ("print a\nb = = 1\n", "invalid syntax", 2),
         ("a = 1\nb = 'c\n", "unterminated", 2),
         ("a\n\0", "binary", 2),
-        ("if a:\n\tprint b\n        c\n", "mixes tabs and spaces", 3),
+        ("if a:\n\tf'{b}'\n        c\n", "mixes tabs and spaces", 3),
+        ("if a:\n\tb\n    c\n", "unindent", 3),
     ],
 )
 def test_broken_code_has_a_reason_and_a_place(text, reason, line):
@@ -111,3 +115,11 @@ def test_broken_code_has_a_reason_and_a_place(text, reason, line):
 )
 def test_skeleton_keeps_only_code(text, bones):
     assert skeleton(text) == bones
+
+
+def test_tabs_are_eight_columns_where_python2_needs_them_to_be():
+    source = read('if a:\n    if b:\n\tc = """\n\td"""\n  \te = f\n')
+    assert source.is_python2
+    assert source.code == 'if a:\n    if b:\n        c = """\n\td"""\n        e = f\n'
+    start = source.text.rindex("f")
+    assert source.place(start, start + 1)[3:7] == (5, 8, 5, 9)

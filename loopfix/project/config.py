@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -11,6 +10,8 @@ from loopfix.core.errors import LoopfixError, suggestion
 from loopfix.core.findings import Options
 from loopfix.core.paths import Glob, relative
 from loopfix.core.selection import expand, refine
+from loopfix.project.toml import parse_toml
+from loopfix.source.lines import loose_text
 
 MODES = ("auto", "graph", "function", "eager")
 STRATEGIES = ("auto", "hoist", "initializer")
@@ -91,6 +92,7 @@ class Configuration:
         self.isolated = isolated
         self._flags = {key: value for key, value in flags.items() if value is not None}
         self._search = file is None and not isolated
+        self.files: list[str] = []  # those that settings have been read from
         self._by_folder: dict[str, Settings] = {}
         self._defaults = Options(verbose=verbose)
         self._fallback = Settings(os.getcwd(), self._defaults).updated(self._flags, os.getcwd())
@@ -121,6 +123,7 @@ class Configuration:
             table = _read_table(path, named=named)
             if table is None:
                 return None
+            self.files.append(path)
             settings = Settings(folder, self._defaults).updated(table, folder)
         except LoopfixError as error:
             raise LoopfixError(f"{relative(path)}: {error}") from None
@@ -133,14 +136,12 @@ def _read_table(path: str, *, named: bool) -> dict[str, Any] | None:
             data = file.read()
     except OSError as error:
         raise LoopfixError(error.strerror) from None
-    if not named and b"loopfix" not in data:
+    if not named and "loopfix" not in loose_text(data):
         return None
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib
     try:
-        document = tomllib.loads(data.decode("utf-8-sig"))
+        document = parse_toml(data.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise LoopfixError("not valid TOML: it must be saved as UTF-8") from None
     except (ValueError, RecursionError) as error:
         raise LoopfixError(f"not valid TOML: {error}") from None
     if "tool" not in document and os.path.basename(path) != "pyproject.toml":

@@ -1,4 +1,4 @@
-"""Read from a file and its surroundings whether it is TF1 graph code."""
+"""Read from a file and its surroundings which TensorFlow and Keras it is written for."""
 
 from __future__ import annotations
 
@@ -7,7 +7,10 @@ import re
 
 from loopfix.core.findings import Options
 from loopfix.facts.dialect import Dialect
-from loopfix.source.imports import Resolver, ancestors
+from loopfix.project.keras_signs import keras_signs
+from loopfix.project.neighbours import imported_modules, importers
+from loopfix.project.pins import pins_of
+from loopfix.source.imports import Resolver
 from loopfix.source.outline import outline_of
 from loopfix.specs.names import canonical
 
@@ -29,27 +32,22 @@ _RUNS_GRAPH = re.compile(r"\.(?:\w*Session|placeholder)\(")
 _DISABLES_V2 = re.compile(r"disable_(?:v2_behavior|eager_execution)\(")
 _ENABLES_EAGER = re.compile(r"enable_(?:v2_behavior|eager_execution)\(")
 _EAGER_STYLE = re.compile(r"\.numpy\(\)|GradientTape\(|tf\.function\b")
-_PIN = re.compile(
-    r"""tensorflow(?:[-_][cg]pu)?["']?\s*(?:=\s*["'])?\s*(?:(?:>=?\s*[01][\d.]*\s*,\s*)?<\s*2(?:\.0)*"""
-    r"""(?![\d.])|(?:===?|~=|<=?|[=~^])\s*(?P<major>[012])\.(?P<minor>\d+|\*))"""
-)
-_PIN_FILES = "requirements.txt setup.py setup.cfg pyproject.toml environment.yml Pipfile".split()
-_LAST_MINOR_WITH_KERAS2 = 15
-_MOST_SIBLINGS = 64
 
 
 def dialect_of(path: str, code: str, resolver: Resolver, options: Options) -> Dialect:
-    pin, pin_file = _pinned_version(path, resolver)
-    pinned_tf1 = pin is not None and pin < (2, 0)
+    pins, keras = pins_of(path, resolver.workspace), keras_signs(path, code, resolver)
     graph, reason = _own_signs(code)
     if graph is None and (related := _related_sign(path, resolver)):
         graph, reason = True, related
-    if graph is None and pinned_tf1:
-        graph, reason = True, f"{pin_file} pins TensorFlow 1"
+    if graph is None and pins.tf1:
+        graph, reason = True, f"{pins.file} pins TensorFlow 1"
     if not graph and options.strategy == "initializer":
         graph, reason = True, "--strategy initializer"
     disabled = bool(_DISABLES_V2.search(code))
-    only_tf1 = pinned_tf1 or ("compat" not in code and "." in _tf1_name(code))
+    only_tf1 = pins.tf1 or ("compat" not in code and "." in _tf1_name(code))
+    keras2 = pins.keras2 or keras.keras2
+    # Only Keras 3 has other backends.
+    foreign_keras = keras.other_backend and not keras2
     return Dialect(
         graph=bool(graph),
         reason=reason or "no sign of a graph or a tf.function",
@@ -57,9 +55,10 @@ def dialect_of(path: str, code: str, resolver: Resolver, options: Options) -> Di
         only_tf1=only_tf1,
         only_tf2=disabled and not only_tf1,
         control_flow_v2=_has_control_flow_v2(code, only_tf1),
-        keras2=pin is not None and pin <= (2, _LAST_MINOR_WITH_KERAS2),
+        keras2=keras2,
         functions_run_eagerly=bool(re.search(r"run_functions_eagerly\((?!False)", code)),
-        keras_runs_eagerly=bool(re.search(r"(?:run_eagerly|dynamic)\s*=\s*(?!False)\w", code)),
+        keras_runs_eagerly=foreign_keras
+        or bool(re.search(r"(?:run_eagerly|dynamic)\s*=\s*(?!False)\w", code)),
     )
 
 
@@ -113,45 +112,16 @@ def _tf1_name(code: str) -> str:
 
 
 def _related_sign(path: str, resolver: Resolver) -> str:
-    text = resolver.rough_text(path)
+    text = resolver.workspace.text(path)
     own = outline_of(text).bare
     eager_style = bool(_EAGER_STYLE.search(own)) or "compat.v2" in own
-    for file in resolver.imported_files(path):
-        code = outline_of(resolver.rough_text(file)).bare
+    for file in imported_modules(path, resolver):
+        code = outline_of(resolver.workspace.text(file)).bare
         # TF2 projects keep modules that spell out `compat.v1`, for tests or old exports.
         is_tf1 = _own_signs(code)[0] and ".compat." not in _tf1_name(code)
         if _DISABLES_V2.search(code) or (is_tf1 and not eager_style):
             return f"it imports {os.path.basename(file)}, which is graph code"
-    for file in [] if eager_style else _importers(path, resolver):
-        if _own_signs(outline_of(resolver.rough_text(file)).bare)[0]:
+    for file in [] if eager_style else importers(path, resolver):
+        if _own_signs(outline_of(resolver.workspace.text(file)).bare)[0]:
             return f"{os.path.basename(file)}, which imports it, is graph code"
     return ""
-
-
-def _importers(path: str, resolver: Resolver) -> list[str]:
-    """The files beside a module, or beside its package, that import it."""
-    stem = os.path.splitext(os.path.basename(path))[0]
-    folders = [os.path.dirname(path)]
-    while resolver.workspace.read(os.path.join(folders[-1], "__init__.py")) is not None:
-        folders.append(os.path.dirname(folders[-1]))
-    found = []
-    for folder in dict.fromkeys([folders[0], folders[-1]]):
-        names = sorted(name for name in resolver.workspace.names_in(folder) if name.endswith(".py"))
-        for name in names if len(names) <= _MOST_SIBLINGS else []:
-            file = os.path.join(folder, name)
-            mentions = file != path and stem.encode() in (resolver.workspace.read(file) or b"")
-            if mentions and path in resolver.imported_files(file):
-                found.append(file)
-    return found
-
-
-def _pinned_version(path: str, resolver: Resolver) -> tuple[tuple[int, int] | None, str]:
-    for folder in ancestors(path):
-        texts = {name: resolver.rough_text(os.path.join(folder, name)) for name in _PIN_FILES}
-        for name, text in texts.items():
-            if pin := _PIN.search(re.sub(r"#.*", "", text)):
-                minor = int(pin["minor"]) if (pin["minor"] or "").isdigit() else 99
-                return (int(pin["major"] or 1), minor), name
-        if any(texts.values()):
-            break
-    return None, ""

@@ -3,21 +3,13 @@
 from __future__ import annotations
 
 import os
-import re
 import stat
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from loopfix.core.errors import LoopfixError
-from loopfix.core.paths import ancestors, identity, is_under, nearest_with, relative
+from loopfix.core.paths import ancestors, identity, is_under, relative
 from loopfix.project.config import Configuration
-
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
-
-    # Each ignore file with the folder that its patterns start from, innermost first.
-    IgnoreFiles = tuple[tuple[str, GitIgnoreSpec], ...]
+from loopfix.project.gitignore import GitIgnore
 
 SUFFIXES = (".py", ".ipynb")
 TOOL_FOLDERS = frozenset(
@@ -85,16 +77,16 @@ def _is_foreign(folder: str) -> bool:
 
 
 def _walk(top: str, configuration: Configuration, problems: list[str]) -> Iterator[str]:
-    pending = [(top, _outer_ignore_files(top))]
+    pending = [(top, GitIgnore.above(top))]
     while pending:
-        folder, ignore_files = pending.pop()
+        folder, gitignore = pending.pop()
         try:
             with os.scandir(folder) as listing:
                 entries = sorted(listing, key=lambda entry: entry.name)
         except OSError as error:
             problems.append(f"{relative(folder)}: {error.strerror}")
             continue
-        ignore_files = _with_ignore_files(folder, ignore_files)
+        gitignore = gitignore.entering(folder)
         exclude = configuration.for_folder(folder).exclude
         for entry in entries:
             # Links to folders are not followed, so there are no cycles.
@@ -102,68 +94,17 @@ def _walk(top: str, configuration: Configuration, problems: list[str]) -> Iterat
             if (
                 (_is_foreign(entry.path) if is_folder else not _is_source(entry))
                 or any(glob.matches(entry.path, folder) for glob in exclude)
-                or _is_ignored(entry.path + os.sep * is_folder, ignore_files)
+                or gitignore.hides(entry.path, is_folder=is_folder)
             ):
                 continue
             if is_folder:
-                pending.append((entry.path, ignore_files))
+                pending.append((entry.path, gitignore))
             else:
                 yield entry.path
 
 
 def _is_source(entry: os.DirEntry[str]) -> bool:
     try:
-        return entry.name.endswith(SUFFIXES) and entry.is_file()
+        return entry.name.lower().endswith(SUFFIXES) and entry.is_file()
     except OSError:  # a link that leads to itself
         return False
-
-
-def _outer_ignore_files(top: str) -> IgnoreFiles:
-    """Those above a folder that was asked for, less any that would hide the folder itself."""
-    root = nearest_with(top, ".git") or os.getcwd()
-    found: IgnoreFiles = ()
-    for folder in reversed([*ancestors(top)][1:]):
-        if is_under(folder, root):
-            found = _with_ignore_files(folder, found)
-    return () if _is_ignored(top + os.sep, found) else found
-
-
-def _with_ignore_files(folder: str, outer: IgnoreFiles) -> IgnoreFiles:
-    names = [".gitignore"]
-    if os.path.exists(os.path.join(folder, ".git")):
-        outer, names = (), [os.path.join(".git", "info", "exclude"), *names]
-    for name in names:
-        path = os.path.join(folder, name)
-        if os.path.isfile(path) and (spec := _read_patterns(path)):
-            outer = ((os.path.join(folder, ""), spec), *outer)
-    return outer
-
-
-def _read_patterns(path: str) -> GitIgnoreSpec | None:
-    try:
-        with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
-            lines = [line for line in file.read().split("\n") if line and line[0] != "#"]
-    except OSError:
-        return None
-    if not lines:
-        return None
-    from pathspec import GitIgnoreSpec
-
-    try:
-        return GitIgnoreSpec.from_lines(lines)
-    except (ValueError, re.error):
-        # Git passes over a malformed pattern, and keeps the rest.
-        sound = []
-        for line in lines:
-            with suppress(ValueError, re.error):
-                GitIgnoreSpec.from_lines([line])
-                sound.append(line)
-        return GitIgnoreSpec.from_lines(sound)
-
-
-def _is_ignored(path: str, ignore_files: IgnoreFiles) -> bool:
-    for prefix, spec in ignore_files:
-        verdict = spec.check_file(path.removeprefix(prefix)).include
-        if verdict is not None:
-            return verdict
-    return False

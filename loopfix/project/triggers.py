@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
+from itertools import chain
 
 from loopfix.analysis import api
 from loopfix.core.findings import Options
+from loopfix.project.neighbours import imported_modules
+from loopfix.source.document import UnreadableSourceError, is_unread
 from loopfix.source.imports import Resolver
 from loopfix.source.outline import WORD, find_imports, outline_of
 from loopfix.source.workspace import Workspace
@@ -21,6 +24,8 @@ _STARTER = re.compile(rf"\.({'|'.join(sorted(_STARTER_WORDS))})\b(?![.`])")
 _DOTTED_TAIL = re.compile(r"[\w.]*$")
 _IMPORT_DEPTH = 3
 
+_LIBRARY_WORD = re.compile(r"tensorflow|tf\.|keras|while_loop")
+_DEFINED = re.compile(r"^(?:async +)?(?:def|class) +(\w+)", re.MULTILINE)
 _PYTHON_LOOP = re.compile(r"^[ \t\f]*(?:for\b[^\n]*\bin\b|while\b[^\n]*[:(\\])", re.MULTILINE)
 _SESSION_RUN = re.compile(r"\.(?:eval\(|run\(\))")
 _DATASET_CALLBACK = re.compile(r"\.(?:map|flat_map|interleave|filter|reduce|scan)\(")
@@ -111,27 +116,57 @@ def _trains_own_code(text: str) -> bool:
 
 
 def needs_check(path: str, workspace: Workspace, options: Options) -> bool:
+    """False only if tracing the file would find nothing."""
     resolver = Resolver(workspace, options.source_roots)
-    text = resolver.rough_text(path)
-    uses_library = any(needle in text for needle in ("tensorflow", "tf.", "keras", "while_loop"))
-    if uses_library and (Triggers(text).fire(text) or _trains_own_code(text)):
+    text = workspace.text(path)
+    if is_unread(workspace.read(path)):
+        return True
+    if not _is_decodable(path, workspace) and _LIBRARY_WORD.search(text):
+        return True
+    if _acts(text) and _reaches_library(path, resolver):
         return True
     return bool(imported_loop_names(path, resolver, text))
+
+
+def _is_decodable(path: str, workspace: Workspace) -> bool:
+    try:
+        workspace.source(path)
+    except UnreadableSourceError:
+        return False
+    return True
+
+
+def _acts(text: str) -> bool:
+    """Whether code may open a frame, or has a statement that runs a graph or a Keras model."""
+    triggers = Triggers(text.replace("\\\n", "  "))
+    if triggers.fire(triggers.text) or _trains_own_code(text):
+        return True
+    if not triggers.runs_session(text) and not drives_keras(text):
+        return False
+    outline = outline_of(text)
+    classes = (item for item in outline.items if item.kind == "class")
+    items = chain(outline.items, *map(outline.members, classes))
+    runners = {item.name for item in items if triggers.runs_session(outline.text(item))}
+    statements = [item for item in outline.items if item.kind == "other"]
+    return not outline.is_balanced or any(
+        triggers.runs_session(outline.text(item))
+        or drives_keras(outline.text(item))
+        or not runners.isdisjoint(outline.words(item))
+        for item in statements
+    )
+
+
+def _reaches_library(path: str, resolver: Resolver) -> bool:
+    """A file may get TensorFlow, or what it built, from the project's own modules."""
+    files = chain([path], imported_modules(path, resolver, _IMPORT_DEPTH))
+    return any(_LIBRARY_WORD.search(resolver.workspace.text(file)) for file in files)
 
 
 def imported_loop_names(path: str, resolver: Resolver, text: str) -> set[str]:
     """The words of `text` that name a loop-holding definition of an imported project module."""
     names: set[str] = set()
-    seen = {path}
-    layer = [path]
-    for _ in range(_IMPORT_DEPTH):
-        found = (file for importer in layer for file in resolver.imported_files(importer))
-        layer = [file for file in dict.fromkeys(found) if file not in seen]
-        seen.update(layer)
-        for file in layer:
-            names |= _loop_names(resolver.rough_text(file))
-        # Packages pass names on; an ordinary module is not followed further.
-        layer = [file for file in layer if file.endswith("__init__.py")]
+    for file in imported_modules(path, resolver, _IMPORT_DEPTH, packages_only=True):
+        names |= _loop_names(resolver.workspace.text(file))
     return names.intersection(WORD.findall(text)) if names else names
 
 
@@ -146,6 +181,8 @@ def _loop_names(text: str) -> frozenset[str]:
     if not holds_loop(text):
         return frozenset()
     outline = outline_of(text)
+    if not outline.is_balanced:  # any of its definitions may hold the loop
+        return frozenset(_DEFINED.findall(text))
     holders = {item.name for item in outline.items if holds_loop(outline.text(item))} - {""}
     callers = {item.name for item in outline.items if not holders.isdisjoint(outline.words(item))}
     return frozenset(holders | callers) - {""}

@@ -82,6 +82,11 @@ def test_a_wrong_table_gets_one_line(project, text, words):
     assert words in line
 
 
+def test_a_table_in_another_encoding_is_refused_and_not_passed_over(project):
+    project.write("pyproject.toml", "[tool.loopfix]\n".encode("utf-16"))
+    assert "must be saved as UTF-8" in project.refuses()
+
+
 def test_a_named_file_must_hold_settings(project):
     project.write("pyproject.toml", "[tool.ruff]\n")
     assert "no [tool.loopfix]" in project.refuses("--config", "pyproject.toml")

@@ -1,0 +1,53 @@
+"""The project's files that a file imports, and those that import it. Nothing is parsed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+
+from loopfix.source.imports import Resolver
+from loopfix.source.outline import find_imports
+
+_MOST_SIBLINGS = 64
+
+
+def imported_modules(
+    path: str, resolver: Resolver, depth: int = 1, *, packages_only: bool = False
+) -> Iterator[str]:
+    """Nearest first. With `packages_only`, an ordinary module's own imports are not followed."""
+    seen, layer = {path}, [path]
+    for _ in range(depth):
+        found = (
+            file
+            for importer in layer
+            for imported in find_imports(resolver.workspace.text(importer))
+            for file in resolver.files(importer, imported)
+        )
+        layer = [file for file in dict.fromkeys(found) if file not in seen]
+        seen.update(layer)
+        yield from layer
+        layer = [file for file in layer if not packages_only or file.endswith("__init__.py")]
+
+
+def packages(path: str, resolver: Resolver) -> Iterator[str]:
+    """The `__init__.py` files that run before a module does, innermost first."""
+    folder = os.path.dirname(path)
+    while resolver.workspace.read(file := os.path.join(folder, "__init__.py")) is not None:
+        yield file
+        if folder == (folder := os.path.dirname(folder)):
+            return
+
+
+def importers(path: str, resolver: Resolver) -> Iterator[str]:
+    """The files beside a module, or beside its package, that import it."""
+    workspace = resolver.workspace
+    stem = os.path.splitext(os.path.basename(path))[0]
+    folders = [os.path.dirname(path)]
+    folders += [os.path.dirname(os.path.dirname(file)) for file in packages(path, resolver)][-1:]
+    for folder in folders:
+        names = sorted(name for name in workspace.names_in(folder) if name.endswith(".py"))
+        for name in names if len(names) <= _MOST_SIBLINGS else []:
+            file = os.path.join(folder, name)
+            mentions = file != path and stem.encode() in (workspace.read(file) or b"")
+            if mentions and path in imported_modules(file, resolver):
+                yield file

@@ -5,7 +5,7 @@ from __future__ import annotations
 from loopfix.core.findings import Finding
 from loopfix.core.outcome import Outcome
 from loopfix.core.paths import relative
-from loopfix.report.hosting import lines, repository_root
+from loopfix.report.hosting import region, repository_root
 from loopfix.report.printable import printable
 from loopfix.report.wording import location, remedy
 from loopfix.source.workspace import Workspace
@@ -14,14 +14,14 @@ IN_MESSAGE = {"%": "%25", "\r": "%0D", "\n": "%0A"}
 IN_PROPERTY = {**IN_MESSAGE, ":": "%3A", ",": "%2C"}
 
 
-def render(outcome: Outcome, _workspace: Workspace) -> str:
+def render(outcome: Outcome, workspace: Workspace) -> str:
     root = repository_root()
-    return "".join(_annotation(finding, outcome, root) for finding in outcome.findings)
+    return "".join(_annotation(finding, outcome, workspace, root) for finding in outcome.findings)
 
 
-def _annotation(finding: Finding, outcome: Outcome, root: str) -> str:
+def _annotation(finding: Finding, outcome: Outcome, workspace: Workspace, root: str) -> str:
     place = finding.place
-    first, last = lines(place)
+    first, column, last, end_column = region(place, workspace)
     properties: dict[str, object] = {
         "title": f"loopfix ({finding.code} {finding.name})",
         "file": relative(place.path, root),
@@ -29,8 +29,8 @@ def _annotation(finding: Finding, outcome: Outcome, root: str) -> str:
         "endLine": last,
     }
     # GitHub refuses columns on a span of several lines.
-    if first == last and place.cell is None:
-        properties |= {"col": place.column, "endColumn": place.end_column}
+    if first == last:
+        properties |= {"col": column, "endColumn": end_column}
     message = [
         # The job's log shows the message without the properties.
         f"{location(place)}: {finding.code} {finding.message}",

@@ -6,7 +6,8 @@ import json
 
 from loopfix.core.outcome import Outcome
 from loopfix.core.paths import relative
-from loopfix.report.hosting import fingerprints, lines, located, repository_root
+from loopfix.report.hosting import fingerprints, located, region, repository_root
+from loopfix.source.document import Region
 from loopfix.source.workspace import Workspace
 
 SEVERITIES = {"error": "major", "warning": "minor"}
@@ -22,7 +23,7 @@ def render(outcome: Outcome, workspace: Workspace) -> str:
             "severity": SEVERITIES[finding.severity],
             "location": {
                 "path": relative(finding.place.path, root),
-                "lines": dict(zip(("begin", "end"), lines(finding.place), strict=True)),
+                "lines": _lines(region(finding.place, workspace)),
             },
         }
         for finding, fingerprint in zip(
@@ -30,3 +31,7 @@ def render(outcome: Outcome, workspace: Workspace) -> str:
         )
     ]
     return json.dumps(issues, indent=2) + "\n"
+
+
+def _lines(region: Region) -> dict[str, int]:
+    return {"begin": region.line, "end": region.end_line}

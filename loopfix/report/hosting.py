@@ -8,6 +8,7 @@ from collections import Counter
 from loopfix.core.digest import digest
 from loopfix.core.findings import Finding, Place
 from loopfix.core.paths import is_under, nearest_with, relative
+from loopfix.source.document import Region
 from loopfix.source.marks import mark
 from loopfix.source.workspace import Workspace
 
@@ -28,8 +29,11 @@ def located(place: Place, message: str) -> str:
     return message if place.cell is None else f"cell {place.cell}, line {place.line}: {message}"
 
 
-def lines(place: Place) -> tuple[int, int]:
-    return (place.line, place.end_line) if place.cell is None else (1, 1)
+def region(place: Place, workspace: Workspace) -> Region:
+    """Where a host shows a place. In a notebook that is a line of its JSON."""
+    if place.cell is None:
+        return Region(place.line, place.column, place.end_line, place.end_column)
+    return workspace.source(place.path).stored_region(place)
 
 
 def fingerprints(findings: list[Finding], workspace: Workspace, root: str) -> list[str]:

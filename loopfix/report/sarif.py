@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from pathlib import Path
 from urllib.parse import quote
 
 from loopfix.core.catalog import RULES, Rule
-from loopfix.core.findings import Edit, Finding, Fix, Place
+from loopfix.core.findings import Finding, Fix, Place, Related
 from loopfix.core.outcome import Outcome
 from loopfix.core.pages import page
 from loopfix.core.paths import relative
 from loopfix.core.version import __version__
-from loopfix.report.hosting import fingerprints, located, repository_root
-from loopfix.source.document import Source
+from loopfix.report.hosting import fingerprints, located, region, repository_root
+from loopfix.source.document import Region
 from loopfix.source.workspace import Workspace
 
 SCHEMA = (
@@ -56,18 +57,24 @@ def _rule(rule: Rule) -> Json:
 
 
 def _result(finding: Finding, fingerprint: str, workspace: Workspace, root: str) -> Json:
-    text = "\n".join(filter(None, [finding.message, *finding.notes, finding.advice]))
+    links = [_link(number, each, root) for number, each in enumerate(finding.related, 1)]
+    text = "\n".join(filter(None, [finding.message, *links, *finding.notes, finding.advice]))
     result: Json = {
         "ruleId": finding.code,
         "ruleIndex": list(RULES).index(finding.code),
         "level": finding.severity,
         "message": _message(located(finding.place, text)),
-        "locations": [_location(finding.place, root)],
+        "locations": [_location(finding.place, workspace, root)],
         "relatedLocations": [
-            {"id": number, **_location(place, root), "message": _message(located(place, message))}
+            {
+                "id": number,
+                **_location(place, workspace, root),
+                "message": _message(located(place, message)),
+            }
             for number, (place, message) in enumerate(finding.related, 1)
         ],
-        "partialFingerprints": {"loopfix/v1": fingerprint},
+        # GitHub reads only the second. The one that it would make is the same for a whole line.
+        "partialFingerprints": {"loopfix/v1": fingerprint, "primaryLocationLineHash": fingerprint},
     }
     if finding.fix and (fix := _fix(finding.fix, workspace, root)):
         result["fixes"] = [fix]
@@ -80,8 +87,10 @@ def _fix(fix: Fix, workspace: Workspace, root: str) -> Json | None:
         source = workspace.source(path)
         if source.is_notebook:  # its edits are to the cells' text, not to the file's
             return None
-        edits = sorted((edit for edit in fix.edits if edit.path == path), key=lambda e: e[1:3])
-        replacements = [_replacement(edit, source) for edit in edits]
+        replacements = [
+            {"deletedRegion": _region(where), "insertedContent": {"text": text}}
+            for where, text in source.replacements(edit for edit in fix.edits if edit.path == path)
+        ]
         changes.append({"artifactLocation": _artifact(path, root), "replacements": replacements})
     description = fix.description if fix.safe else f"{fix.description} (unsafe: {fix.risk})"
     return {
@@ -91,29 +100,29 @@ def _fix(fix: Fix, workspace: Workspace, root: str) -> Json | None:
     }
 
 
-def _replacement(edit: Edit, source: Source) -> Json:
-    newline = "\r\n" if b"\r\n" in source.data else "\n"
-    return {
-        "deletedRegion": _region(source.place(edit.start, edit.end)),
-        "insertedContent": {"text": edit.text.replace("\n", newline)},
-    }
+def _location(place: Place, workspace: Workspace, root: str) -> Json:
+    where = _region(region(place, workspace))
+    return {"physicalLocation": {"artifactLocation": _artifact(place.path, root), "region": where}}
 
 
-def _location(place: Place, root: str) -> Json:
-    region = _region(place) if place.cell is None else {"startLine": 1}
-    return {"physicalLocation": {"artifactLocation": _artifact(place.path, root), "region": region}}
+def _link(number: int, related: Related, root: str) -> str:
+    """GitHub shows a related location only where the message links to it."""
+    place = related.place
+    cell = "" if place.cell is None else f"cell {place.cell}:"
+    name = re.sub(r"[][\\]", r"\\\g<0>", f"{relative(place.path, root)}:{cell}{place.line}")
+    return f"[{name}]({number}): {related.message}"
 
 
 def _artifact(path: str, root: str) -> Json:
     return {"uri": quote(os.fsencode(relative(path, root))), "uriBaseId": "SRCROOT"}
 
 
-def _region(place: Place) -> dict[str, int]:
+def _region(where: Region) -> dict[str, int]:
     return {
-        "startLine": place.line,
-        "startColumn": place.column,
-        "endLine": place.end_line,
-        "endColumn": place.end_column,
+        "startLine": where.line,
+        "startColumn": where.column,
+        "endLine": where.end_line,
+        "endColumn": where.end_column,
     }
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -51,9 +52,38 @@ def test_sarif_of_every_kind_of_finding(project, sarif):
     assert (unsafe["level"], unsafe["fixes"][0]["properties"]) == ("warning", {"safety": "unsafe"})
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
-def test_a_sarif_fix_gives_what_apply_gives(project, sarif, newline):
-    text = BROKEN.replace("bias", "größe").replace("\n", newline)
+def test_findings_in_a_notebook_are_on_their_own_lines_of_its_json(project, sarif):
+    twice = BROKEN.replace(SITE, f"{SITE}\n{SITE}")
+    lines = project.write("a.ipynb", notebook(twice)).read_text().splitlines()
+    expected = [number for number, line in enumerate(lines, 1) if SITE in line]
+    results = sarif()["results"]
+    regions = [result["locations"][0]["physicalLocation"]["region"] for result in results]
+    assert [region["startLine"] for region in regions] == expected
+    assert (
+        len({result["partialFingerprints"]["primaryLocationLineHash"] for result in results}) == 2
+    )
+    annotations = project.run("--format", "github").stdout
+    assert re.findall(r",line=(\d+)", annotations) == list(map(str, expected))
+    issues = json.loads(project.run("--format", "gitlab").stdout)
+    assert [issue["location"]["lines"]["begin"] for issue in issues] == expected
+
+
+def test_a_sarif_message_links_to_each_related_location(project, sarif):
+    project.write("a[1].py", CALLER)
+    project.write("helper.py", HELPER)
+    (result,) = sarif()["results"]
+    links = re.findall(r"^\[(.*)\]\((\d+)\): ", result["message"]["text"], re.MULTILINE)
+    assert [int(number) for _, number in links] == [r["id"] for r in result["relatedLocations"]]
+    assert links[0][0] == r"a\[1\].py:12"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("", ""), ("\n", "\r\n"), ("    return", "\treturn")],
+    ids=["lf", "crlf", "tab"],
+)
+def test_a_sarif_fix_gives_what_apply_gives(project, sarif, old, new):
+    text = BROKEN.replace("bias", "größe").replace(old, new).replace("\n    ", "\n" + " " * 8)
     project.write("a.py", text)
     (change,) = sarif()["results"][0]["fixes"][0]["artifactChanges"]
     lines = text.splitlines(keepends=True)

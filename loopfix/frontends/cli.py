@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import signal
 import sys
 from typing import Any, NoReturn
 
@@ -19,6 +20,15 @@ from loopfix.report import FORMATS
 
 # Only for shell completion: paths are checked where they are used.
 PATH = click.Path(readable=False)
+# Its shells expand nothing. click would expand every argument, the patterns of --exclude included.
+WINDOWS = os.name == "nt"
+
+
+class Terminated(BaseException):
+    """A signal asks the run to end. Unwinding undoes a half-made write and stops the workers."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
 
 
 def _complete_rules(_context: click.Context, _option: click.Parameter, typed: str) -> list[str]:
@@ -32,13 +42,30 @@ def _split(_context: click.Context, _option: click.Parameter, values: Any) -> li
     return words if values else None
 
 
+def _expand(_context: object, _option: object, path: str | None) -> str | None:
+    return os.path.expandvars(os.path.expanduser(path)) if WINDOWS and path else path
+
+
+def _expand_all(context: object, option: object, paths: tuple[str, ...]) -> tuple[str, ...]:
+    if not WINDOWS:
+        return paths
+    from glob import glob
+
+    patterns = (_expand(context, option, path) or path for path in paths)
+    return tuple(
+        path
+        for each in patterns
+        for path in ([each] if os.path.lexists(each) else glob(each, recursive=True) or [each])
+    )
+
+
 RULE_LIST: dict[str, Any] = {
     "metavar": "CODES",
     "multiple": True,
     "callback": _split,
     "shell_complete": _complete_rules,
 }
-FILE: dict[str, Any] = {"metavar": "FILE", "type": PATH}
+FILE: dict[str, Any] = {"metavar": "FILE", "type": PATH, "callback": _expand}
 
 
 @click.command(
@@ -46,7 +73,7 @@ FILE: dict[str, Any] = {"metavar": "FILE", "type": PATH}
     epilog="Exit status: 0 if nothing is found or all of it is fixed, 1 if findings remain or "
     "--diff has a diff, 2 on an error.",
 )
-@click.argument("paths", nargs=-1, type=PATH)
+@click.argument("paths", nargs=-1, type=PATH, callback=_expand_all)
 @click.option("--apply", "--fix", "apply", is_flag=True, help="Make the safe fixes.")
 @click.option("--diff", is_flag=True, help="Print the fixes as a patch, and write nothing.")
 @click.option(
@@ -73,7 +100,13 @@ FILE: dict[str, Any] = {"metavar": "FILE", "type": PATH}
     "--exclude", metavar="GLOB", multiple=True, callback=_split, help="Skip these paths too."
 )
 @click.option("--force-exclude", is_flag=True, help="Skip excluded files even when they are named.")
-@click.option("--stdin-filename", metavar="NAME", type=PATH, help="The path of standard input.")
+@click.option(
+    "--stdin-filename",
+    metavar="NAME",
+    type=PATH,
+    callback=_expand,
+    help="The path of standard input.",
+)
 @click.option("--baseline", **FILE, help="Report only findings that this file does not list.")
 @click.option("--write-baseline", **FILE, help="Record today's findings in this file.")
 @click.option("--exit-zero", is_flag=True, help="Exit with 0 even if findings remain.")
@@ -113,14 +146,29 @@ def loopfix(explain: str | None, list_rules: bool, config: str | None, **flags: 
 def main() -> NoReturn:
     # Syntax trees are many long-lived objects, which the collector would walk again and again.
     gc.set_threshold(300_000, 5)
-    status = _status()
+    for name in ("SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) == signal.SIG_DFL:  # `nohup` has its way
+            signal.signal(number, _terminate)
+    try:
+        status = _status()
+    except Terminated as ending:
+        signal.raise_signal(ending.number)  # so that the caller sees what ended the run
+        raise
     gc.freeze()  # spares the walk at exit, a tenth of a short run
     sys.exit(status)
 
 
+def _terminate(number: int, _frame: object) -> NoReturn:
+    signal.signal(number, signal.SIG_DFL)
+    raise Terminated(number)
+
+
 def _status() -> int:
     try:
-        return int(loopfix.main(prog_name="loopfix", standalone_mode=False))
+        return int(
+            loopfix.main(prog_name="loopfix", standalone_mode=False, windows_expand_args=False)
+        )
     except click.Abort:
         return 130
     except click.ClickException as error:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, nullcontext
 from importlib import import_module
 from typing import NamedTuple, TextIO
 
@@ -12,12 +13,15 @@ import click
 
 from loopfix.core.errors import LoopfixError
 from loopfix.core.outcome import Outcome
+from loopfix.core.paths import relative
+from loopfix.frontends.output_file import refuse_to_replace, save
 from loopfix.frontends.terminal import ProgressBar, emit, is_terminal, say, wants_colour
 from loopfix.project.config import Configuration
 from loopfix.project.discover import discover, is_excluded
 from loopfix.project.session import Session
 from loopfix.report.summary import statistics, summary
 from loopfix.report.wording import count, location
+from loopfix.source.limits import MAX_FILE_BYTES
 from loopfix.source.workspace import Workspace
 
 # Each worker holds its own syntax trees, and few projects have the work for more.
@@ -49,6 +53,10 @@ def execute(call: Call, configuration: Configuration) -> int:
         raise LoopfixError("--diff prints a patch, so it takes no --format or --statistics")
     piped = _read_standard_input(call)
     files, problems = _files(call, configuration, piped)
+    baselines = {configuration.for_file(file).baseline for file in files}
+    inputs = [*files, *configuration.files]
+    refuse_to_replace("--write-baseline", call.write_baseline, inputs)
+    refuse_to_replace("--output-file", call.output_file, [*inputs, *baselines])
     bar = ProgressBar()
     session = Session(
         files,
@@ -60,27 +68,52 @@ def execute(call: Call, configuration: Configuration) -> int:
         baselines=not call.write_baseline,
         progress=bar.update if is_terminal(sys.stderr) else None,
     )
-    with closing(bar), closing(session):
-        before = outcome = session.outcome()
-        if call.apply or call.diff:
-            session.fix()
-            if not call.diff and not piped:
-                session.write()
-            outcome = session.outcome()
-    outcome, workspace = outcome._replace(problems=problems + outcome.problems), session.workspace
+    writes = call.apply and not call.diff and not piped
+    with _owning_up(session) if writes else nullcontext():
+        with closing(bar), closing(session):
+            before = outcome = session.outcome()
+            if call.apply or call.diff:
+                session.fix()
+                if writes:
+                    session.write()
+                outcome = session.outcome()
+        outcome = outcome._replace(problems=problems + outcome.problems)
+        return _conclude(call, session, before, outcome, piped)
 
+
+@contextmanager
+def _owning_up(session: Session) -> Iterator[None]:
+    """Say what --apply did, if the run ends before its summary."""
+    try:
+        yield
+    except BaseException as error:
+        written = session.written()
+        if written or not isinstance(error, Exception):
+            say(f"Stopped after changing {count(len(written), 'file')}{':' if written else '.'}")
+        for path in written:
+            say(f"  {relative(path)}")
+        raise
+
+
+def _conclude(
+    call: Call, session: Session, before: Outcome, outcome: Outcome, piped: Iterable[str]
+) -> int:
+    workspace = session.workspace
     if call.verbose:
         for place, message in outcome.remarks:
             say(f"{location(place)}: {message}")
     for problem in outcome.problems:
         say(f"loopfix: error: {problem}")
     if call.write_baseline:
-        return _write_baseline(outcome, workspace, call.write_baseline)
+        return _write_baseline(outcome, session, call.write_baseline)
     if call.diff:
         _show_diff(before, outcome, workspace, call.output_file)
     elif call.apply and piped:
         for path in piped:
             emit(workspace.overlay[path], sys.stdout)
+            if len(workspace.overlay[path]) > MAX_FILE_BYTES:  # the rest has not been read
+                while rest := sys.stdin.buffer.read(MAX_FILE_BYTES):
+                    emit(rest, sys.stdout)
         _show_report(outcome, workspace, call, sys.stderr)
     else:
         _show_report(outcome, workspace, call, sys.stdout)
@@ -99,7 +132,7 @@ def _read_standard_input(call: Call) -> dict[str, bytes]:
         raise LoopfixError("standard input cannot be checked together with other paths")
     if sys.stdin is None:
         raise LoopfixError("standard input is closed")
-    return {os.path.abspath(call.stdin_filename or "-"): sys.stdin.buffer.read()}
+    return {os.path.abspath(call.stdin_filename or "-"): sys.stdin.buffer.read(MAX_FILE_BYTES + 1)}
 
 
 def _files(
@@ -114,12 +147,10 @@ def _processors() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def _write_baseline(outcome: Outcome, workspace: Workspace, path: str) -> int:
-    from loopfix.project import baseline
-
+def _write_baseline(outcome: Outcome, session: Session, path: str) -> int:
     if outcome.problems:
         raise LoopfixError(f"{path} was not written, as not every file could be checked")
-    _save(baseline.render(outcome.findings, workspace, path).encode(), path)
+    save(session.baseline_text(path).encode(), path)
     say(f"Recorded {count(len(outcome.findings), 'finding')} in {path}.")
     return 0
 
@@ -131,7 +162,7 @@ def _show_diff(
 
     patch = diff.patch(outcome.changes)
     if output_file:
-        _save(patch, output_file)
+        save(patch, output_file)
     elif is_terminal(sys.stdout):
         _show(diff.for_terminal(patch), sys.stdout)
     else:
@@ -153,20 +184,10 @@ def _show_report(outcome: Outcome, workspace: Workspace, call: Call, stream: Tex
         if call.statistics:
             emit(statistics(outcome, as_json=False), sys.stderr)
     if call.output_file:
-        _save(click.unstyle(text).encode(), call.output_file)
+        save(click.unstyle(text).encode(), call.output_file)
     else:
         _show(text, stream)
 
 
 def _show(text: str, stream: TextIO) -> None:
     emit(text if wants_colour(stream) else click.unstyle(text), stream)
-
-
-def _save(content: bytes, path: str) -> None:
-    try:
-        if not os.path.lexists(folder := os.path.dirname(path) or os.curdir):
-            os.makedirs(folder)
-        with open(path, "wb") as file:
-            file.write(content)
-    except OSError as error:
-        raise LoopfixError(f"{path}: {error.strerror}") from None

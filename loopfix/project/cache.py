@@ -18,6 +18,7 @@ from loopfix.core.digest import digest
 from loopfix.core.findings import Edit, FileResult, Finding, Fix, Options, Place, Related
 from loopfix.project.steps import Checked, Request, listing_digest
 from loopfix.source.workspace import Workspace
+from loopfix.source.write import WriteError, write_file
 
 MARKERS = {
     ".gitignore": b"*\n",
@@ -37,7 +38,7 @@ class Cache:
         inputs, result = entry
         if any(self._current(path) != known for path, known in inputs.items()):
             return None
-        return Checked(_result(*result), inputs)
+        return Checked(request.path, _result(*result), inputs)
 
     def put(self, request: Request, root: str, checked: Checked) -> None:
         file = self._file(request, root)
@@ -47,7 +48,7 @@ class Cache:
     def save(self) -> None:
         for file in self._files.values():
             if file.changed:
-                with suppress(OSError):
+                with suppress(WriteError):
                     file.save()
 
     def _file(self, request: Request, root: str) -> _CacheFile:
@@ -79,20 +80,12 @@ class _CacheFile:
 
     def save(self) -> None:
         home = os.path.dirname(self.path)
-        os.makedirs(home, exist_ok=True)
         for name, content in MARKERS.items():
-            with suppress(FileExistsError), open(os.path.join(home, name), "xb") as file:
-                file.write(content)
+            if not os.path.lexists(marker := os.path.join(home, name)):
+                write_file(marker, content, durable=False)
         live = {path: entry for path, entry in self.entries.items() if os.path.exists(path)}
         body = json.dumps(live, separators=(",", ":")).encode()
-        temporary = f"{self.path}.{os.urandom(6).hex()}"
-        try:
-            with open(temporary, "xb") as file:
-                file.write(_seal(body) + b"\n" + body)
-            os.replace(temporary, self.path)
-        finally:
-            with suppress(FileNotFoundError):
-                os.unlink(temporary)
+        write_file(self.path, _seal(body) + b"\n" + body, durable=False)
 
 
 def _seal(body: bytes) -> bytes:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import sys
-
 from loopfix import checks
 from loopfix.analysis.context import Frame
 from loopfix.analysis.events import Trace, VariableMade
@@ -11,15 +9,13 @@ from loopfix.analysis.roots import trace_file
 from loopfix.checks.common import Checker
 from loopfix.core.findings import FileResult, Finding, Options, Related
 from loopfix.fixes import guard
+from loopfix.project.recursion import deep_recursion
 from loopfix.source.workspace import Workspace
 
-# Deep calls, each with nested blocks and expressions, take many Python frames.
-_RECURSION_LIMIT = 8000
 
-
+@deep_recursion
 def check_file(path: str, workspace: Workspace, options: Options) -> FileResult:
     """Raises UnreadableSourceError if the file itself cannot be decoded or parsed."""
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
     trace = trace_file(path, workspace, options)
     checker = Checker(trace, options, with_fixes=True)
     findings = checks.run(checker)

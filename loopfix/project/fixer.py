@@ -9,6 +9,7 @@ from loopfix.core.errors import describe
 from loopfix.core.findings import Finding, Fix
 from loopfix.project.config import Configuration
 from loopfix.project.results import Results
+from loopfix.project.steps import Checked
 from loopfix.source.document import UnreadableSourceError
 from loopfix.source.edits import compatible, joined
 from loopfix.source.workspace import Workspace
@@ -33,7 +34,9 @@ class Fixer:
         self._originals: dict[str, bytes] = {}
         # For each edited file, the files that fixes have tied it to: all are written, or none.
         self._groups: dict[str, frozenset[str]] = {}
-        self._editable = {path for path, checked in results.of(files).items() if checked.complete}
+        self._editable = {
+            path for path, checked in results.of(files).items() if _is_readable(checked)
+        }
 
     @property
     def changes(self) -> dict[str, tuple[bytes, bytes]]:
@@ -87,7 +90,8 @@ class Fixer:
         for path in old.keys() - faults.keys():
             try:
                 source = self._workspace.source(path)
-                edited = source.edited(edit for edit in edits if edit.path == path)
+                own = [edit for edit in edits if edit.path == path]
+                edited = self._workspace.edited(own).source(path)
                 _ = edited.code
             except UnreadableSourceError as error:
                 faults[path] = f"internal error: the fixes would break it: {error.reason}"
@@ -100,7 +104,7 @@ class Fixer:
         for path, fault in sorted(faults.items()):
             self._abandon(path, fault)
         for path, checked in self._results.of(sorted(new)).items():
-            if not checked.complete:
+            if not _is_readable(checked):
                 self._abandon(path, checked.problem or "internal error: the fixes would break it")
 
     def _stale(self, contents: dict[str, bytes | None]) -> set[str]:
@@ -122,3 +126,9 @@ class Fixer:
         self._editable -= group
         self.fixed = [f for f in self.fixed if f.fix and f.fix.edits[0].path not in group]
         self._results.update({own: self._originals[own] for own in group & self._originals.keys()})
+
+
+def _is_readable(checked: Checked) -> bool:
+    """A broken cell never runs, so it does not stand in the way of fixing the others."""
+    own = (place for place in checked.unread if place.path == checked.path)
+    return not checked.problem and all(place.cell is not None for place in own)

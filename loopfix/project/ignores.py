@@ -8,15 +8,22 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from loopfix.core.catalog import RULES
 from loopfix.core.findings import Finding, Place
 from loopfix.core.selection import matching
 from loopfix.source.document import Source, UnreadableSourceError
-from loopfix.source.lexing import skeleton
+from loopfix.source.lexing import logical_lines, skeleton
 from loopfix.source.workspace import Workspace
 
+RULE = rf"(?i:LF\d+|{'|'.join(rule.name for rule in RULES.values())})(?![\w-])"
 DIRECTIVE = re.compile(
-    r"""\#[ \t]*(?:
-        loopfix:[ \t]*(?P<file>file-)?ignore(?:[ \t]*\[(?P<rules>[^\]\#\n]*)\]|(?![\w-]|[ \t]*\[))
+    rf"""\#[ \t]*(?:
+        loopfix:[ \t]*(?P<file>file-)?ignore(?:
+            [ \t]*\[(?P<rules>[^\]\#\n]*)\]
+            | \b[ \t:=-]*(?P<round>[({{][ \t]*)?
+              (?P<listed>{RULE}(?:[, \t]+(?:and[ ])?{RULE})*)(?(round)[ \t]*[)}}]?)
+            | (?![\w-]|[ \t]*\[)
+        )
         | (?i:noqa):[ \t]*(?P<codes>[A-Z]+[0-9]+(?:[, \t]+[A-Z]+[0-9]+)*)
     )""",
     re.VERBOSE,
@@ -94,28 +101,17 @@ def _scan(source: Source) -> Iterator[Ignore]:
         shape = skeleton(source.code)  # with a notebook's shell lines masked
     except UnreadableSourceError:
         shape = skeleton(source.text)
-    starts = _statement_starts(shape)
+    # Comments on lines of their own go with the next statement.
+    starts = [0, *(end for _, end in logical_lines(shape)), len(shape) + 2]
     for match in DIRECTIVE.finditer(source.text):
         if shape[match.start()] != " ":  # in a string
             continue
         index = bisect_right(starts, match.start())
-        group = "codes" if match["codes"] else "rules"
+        group = next((name for name in ("codes", "listed") if match[name]), "rules")
         yield Ignore(
             source.place(*match.span()),
-            tuple(re.findall(r"[^,\s]+", match[group] or "")),
+            tuple(word for word in re.findall(r"[^,\s]+", match[group] or "") if word != "and"),
             match.span(group),
             range(starts[-1]) if match["file"] else range(starts[index - 1], starts[index]),
             noqa=group == "codes",
         )
-
-
-def _statement_starts(shape: str) -> list[int]:
-    """Cut after each logical line. Comments on lines of their own go with the next one."""
-    starts = [0]
-    depth = offset = 0
-    for line in shape.split("\n"):
-        offset += len(line) + 1
-        depth = max(depth + sum(map(line.count, "([{")) - sum(map(line.count, ")]}")), 0)
-        if not depth and line.strip() and not line.endswith("\\"):
-            starts.append(offset)
-    return [*starts, offset + 1]

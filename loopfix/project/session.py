@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from loopfix.core.findings import Finding
+from loopfix.core.findings import FileResult, Finding
 from loopfix.core.outcome import Outcome
 from loopfix.core.paths import relative
 from loopfix.project.config import Configuration
-from loopfix.project.merge import merge
+from loopfix.project.mistakes import Mistake, mistakes_in
 from loopfix.project.results import Progress, Results
+from loopfix.project.steps import Checked
 from loopfix.source.workspace import Workspace
 
 if TYPE_CHECKING:
+    from loopfix.project.baseline import Entry
     from loopfix.project.fixer import Fixer
-    from loopfix.source.marks import Mark
+    from loopfix.project.ignores import Ignores
 
 
 class Session:
@@ -51,12 +52,12 @@ class Session:
             progress=progress,
         )
         self._fixer: Fixer | None = None
-        self._baseline: Counter[Mark] = Counter()
+        self._baseline: list[Entry] = []
         paths = {self._settings(file).baseline for file in files} if baselines else ()
         for path in sorted(filter(None, paths)):
             from loopfix.project import baseline
 
-            self._baseline.update(baseline.load(path))
+            self._baseline += baseline.load(path)
 
     def close(self) -> None:
         """End the workers, and save the cache."""
@@ -68,7 +69,13 @@ class Session:
 
     def findings(self) -> list[Finding]:
         """What the user is to see, in source order."""
-        return self._beyond_baseline(self._unignored())
+        return self._beyond_baseline(self._mistakes())
+
+    def baseline_text(self, path: str) -> str:
+        """A baseline to be kept at `path`, with all that is found now."""
+        from loopfix.project import baseline
+
+        return baseline.render(self._mistakes(), self.workspace, path)
 
     def fix(self) -> None:
         """Make the fixes in memory."""
@@ -83,9 +90,14 @@ class Session:
         if self._fixer:
             self._fixer.write()
 
+    def written(self) -> list[str]:
+        """The files that hold their fixes on disk, however `write` ended."""
+        changes = self._fixer.changes if self._fixer else {}
+        return [path for path, (_, new) in changes.items() if Workspace().read(path) == new]
+
     def outcome(self) -> Outcome:
-        unignored = self._unignored()
-        findings = self._beyond_baseline(unignored)
+        mistakes = self._mistakes()
+        findings = self._beyond_baseline(mistakes)
         checked, fixer = self._results.of(self.files), self._fixer
         remarks = (each for own in checked.values() if own.result for each in own.result.remarks)
         problems = {(path, own.problem) for path, own in checked.items() if own.problem}
@@ -96,51 +108,53 @@ class Session:
             findings=findings,
             fixed=fixer.fixed if fixer else [],
             changes=fixer.changes if fixer else {},
-            known=len(unignored) - len(findings),
+            known=len(mistakes) - len(findings),
             remarks=list(dict.fromkeys(remarks)),
             problems=[f"{relative(path)}: {problem}" for path, problem in sorted(problems)],
             consenting=frozenset(path for path in paths if self._settings(path).unsafe_fixes),
         )
 
-    def _unignored(self) -> list[Finding]:
-        """One finding for each mistake, less those that comments or settings ignore."""
-        checked = self._results.of(self.files)
-        audited = [
-            path for path in checked if self._wants(path, "LF901") and checked[path].complete
-        ]
-        if not audited and not any(own.findings for own in checked.values()):
+    def _mistakes(self) -> list[Mistake]:
+        """All that the results hold, less what comments or settings ignore."""
+        checked = self._results.of(self.files).values()
+        # What a file does not get to see may be what its ignores are there for.
+        whole = [own.path for own in checked if not own.problem and not own.unread]
+        audited = [path for path in whole if self._wants(path, "LF901")]
+        if not audited and not any(own.findings for own in checked):
             return []
         from loopfix.project.ignores import Ignores
 
         ignores = Ignores(self.workspace)
-        # Before merging, as another loop may reach the same mistake and not ignore it.
-        findings = merge(
-            own.result._replace(
-                findings=tuple(f for f in own.findings if not ignores.cover_the_way_to(f))
-            )
-            for own in checked.values()
-            if own.result
-        )
+        results = [self._wanted(own, ignores) for own in checked]
         if audited:
             from loopfix.project.unused_ignores import Audit
 
             audit = Audit(self.configuration, self.workspace, self._results, ignores)
-            findings += audit.unused(audited, self.files)
-            findings.sort(key=lambda finding: finding.place[:2])
-        return [f for f in findings if self._is_shown(f) and not ignores.cover(f)]
+            results.append(FileResult(tuple(audit.unused(audited, self.files))))
+        return [each for each in mistakes_in(results) if self._is_shown(each.views[0], ignores)]
 
-    def _beyond_baseline(self, findings: list[Finding]) -> list[Finding]:
-        if not self._baseline:
-            return findings
-        from loopfix.project.baseline import new_findings
+    def _wanted(self, checked: Checked, ignores: Ignores) -> FileResult:
+        """Before merging, as another loop may reach the same mistake and not ignore it."""
+        findings = (
+            finding
+            for finding in checked.findings
+            if finding.code != "LF900" or self._wants(checked.path, "LF900")
+            if not ignores.cover_the_way_to(finding)
+        )
+        return (checked.result or FileResult())._replace(findings=tuple(findings))
 
-        return new_findings(findings, self._baseline, self.workspace)
+    def _beyond_baseline(self, mistakes: list[Mistake]) -> list[Finding]:
+        if self._baseline:
+            from loopfix.project.baseline import new_mistakes
+
+            mistakes = new_mistakes(mistakes, self._baseline, self.workspace)
+        return [mistake.finding for mistake in mistakes]
 
     def _wants(self, path: str, code: str) -> bool:
         return code in self._settings(path).options.codes
 
-    def _is_shown(self, finding: Finding) -> bool:
+    def _is_shown(self, finding: Finding, ignores: Ignores) -> bool:
         path, code = finding.place.path, finding.code
         if code == "LF900" and not self._wants(path, code):
             return False
-        return not self._settings(path).ignores(path, code)
+        return not self._settings(path).ignores(path, code) and not ignores.cover(finding)

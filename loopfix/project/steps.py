@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from loopfix.core.digest import digest
 from loopfix.core.errors import describe
-from loopfix.core.findings import FileResult, Finding, Options
+from loopfix.core.findings import FileResult, Finding, Options, Place
 from loopfix.core.paths import identity
 from loopfix.source.document import UnreadableSourceError
 from loopfix.source.workspace import Workspace
@@ -25,6 +25,7 @@ class Request(NamedTuple):
 
 
 class Checked(NamedTuple):
+    path: str
     result: FileResult | None  # None while the file is still to be traced
     inputs: dict[str, str]  # a digest for each file read, and each folder/ listed
     problem: str = ""  # why the file could not be checked
@@ -34,8 +35,14 @@ class Checked(NamedTuple):
         return self.result.findings if self.result else ()
 
     @property
+    def unread(self) -> list[Place]:
+        """Where reading stopped: in the file itself, in its cells, or in modules that it needs."""
+        return [finding.place for finding in self.findings if finding.code == "LF900"]
+
+    @property
     def complete(self) -> bool:
-        return not self.problem and all(finding.code != "LF900" for finding in self.findings)
+        """Whether all of the file itself was checked."""
+        return not self.problem and all(place.path != self.path for place in self.unread)
 
 
 def screen(request: Request) -> Checked:
@@ -53,13 +60,16 @@ def trace(request: Request) -> Checked:
     def step(workspace: Workspace) -> FileResult:
         from loopfix.project.engine import check_file
 
-        return check_file(request.path, workspace, request.options)
+        result = check_file(request.path, workspace, request.options)
+        note = "This cell was not checked. The other cells were."
+        cells = (_unreadable(error, note) for error in workspace.source(request.path).broken_cells)
+        return result._replace(findings=(*result.findings, *cells))
 
     return _attempt(request, step)
 
 
-def failure(problem: str) -> Checked:
-    return Checked(FileResult(), {}, problem)
+def failure(path: str, problem: str) -> Checked:
+    return Checked(path, FileResult(), {}, problem)
 
 
 def listing_digest(names: Iterable[str]) -> str:
@@ -70,29 +80,24 @@ def _attempt(request: Request, step: Callable[[Workspace], FileResult | None]) -
     workspace = _NotingWorkspace(request.overlay)
     try:
         if workspace.read(request.path) is None:
-            return failure(_refusal(request.path))
+            return failure(request.path, "the file is gone")
+        if refusal := workspace.refusals.get(request.path):
+            return failure(request.path, refusal)
         result = step(workspace)
     except UnreadableSourceError as error:
-        advice = "None of its loops were checked."
-        result = FileResult(
-            (Finding("LF900", "error", error.reason, error.place, notes=(advice,)),)
-        )
+        result = FileResult((_unreadable(error, "None of its loops were checked."),))
     except Exception as error:
-        return failure(f"internal error: {describe(error)}")
+        return failure(request.path, f"internal error: {describe(error)}")
     inputs = {}
     if request.tracked:
         inputs = {path: digest(data) for path, data in workspace.files_read.items()}
         for folder, names in workspace.folders_listed.items():
             inputs[os.path.join(folder, "")] = listing_digest(names)
-    return Checked(result, inputs)
+    return Checked(request.path, result, inputs)
 
 
-def _refusal(path: str) -> str:
-    try:
-        os.close(os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0)))
-    except OSError as error:
-        return error.strerror or str(error)
-    return "the file cannot be read"
+def _unreadable(error: UnreadableSourceError, note: str) -> Finding:
+    return Finding("LF900", "error", error.reason, error.place, notes=(note,))
 
 
 class _NotingWorkspace(Workspace):

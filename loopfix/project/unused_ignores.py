@@ -36,7 +36,7 @@ class Audit:
         project, _ = discover(filter(os.path.isdir, roots), self._configuration)
         others = self._results.of(sorted(set(map(self._results.canonical, project)))).values()
         unused = self._unused_after(audited, others)
-        if all(other.complete for other in others):
+        if not any(other.problem or other.unread for other in others):
             return unused
         risk = "a file that could not be checked may need this ignore"
         return [f._replace(fix=f.fix and f.fix._replace(risk=risk)) for f in unused]

@@ -7,8 +7,10 @@ from __future__ import annotations
 
 import gc
 import multiprocessing
+import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from importlib import import_module
@@ -45,7 +47,8 @@ class Workers:
                     pipe.send(busy[pipe])
             ready = wait(list(busy))
             for pipe in [pipe for pipe in busy if pipe in ready]:
-                yield busy.pop(pipe), self._receive(pipe)
+                request = busy.pop(pipe)
+                yield request, self._receive(pipe, request.path)
 
     def close(self) -> None:
         for pipe in list(self._processes):
@@ -54,22 +57,21 @@ class Workers:
     def _start(self) -> Connection:
         context = multiprocessing.get_context("fork") if FORK else multiprocessing
         ours, theirs = context.Pipe()
-        inherited = [ours, *self._processes] if FORK else []
-        process = context.Process(target=_serve, args=(theirs, inherited), daemon=True)
+        process = context.Process(target=_serve, args=(theirs,), daemon=True)
         gc.freeze()  # or the collector would make a worker copy every page
         process.start()
         theirs.close()
         self._processes[ours] = process
         return ours
 
-    def _receive(self, pipe: Connection) -> Checked:
+    def _receive(self, pipe: Connection, path: str) -> Checked:
         try:
             checked: Checked = pipe.recv()
         except (EOFError, OSError):
             self._processes[pipe].join(timeout=5)
             status = self._stop(pipe)
             how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-            return failure(f"internal error: the process that checked it died ({how})")
+            return failure(path, f"internal error: the process that checked it died ({how})")
         return checked
 
     def _stop(self, pipe: Connection) -> int:
@@ -80,11 +82,20 @@ class Workers:
         return process.exitcode or 0
 
 
-def _serve(pipe: Connection, inherited: list[Connection]) -> None:
+def _serve(pipe: Connection) -> None:
+    # The main process answers an interrupt, and stops its workers.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # With these closed, the pipe ends when the main process does, and so does this worker.
-    for other in inherited:
-        other.close()
+    for number in signal.valid_signals():
+        if callable(signal.getsignal(number)):  # a handler that came with the fork
+            signal.signal(number, signal.SIG_DFL)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     with suppress(EOFError, OSError):
         while True:
             pipe.send(trace(pipe.recv()))
+
+
+def _end_with_parent() -> None:
+    """A main process that is killed cannot stop a worker that is in the middle of a trace."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

@@ -1,13 +1,14 @@
-"""Writing fixed files: all of them or none, and never half of one."""
+"""Every file that loopfix writes: all the files of a change or none, and never half of one."""
 
 from __future__ import annotations
 
 import os
-import shutil
 import stat
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+
+# These name an open stream, which may lead to a regular file that the shell goes on writing to.
+STREAMS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
 
 
 class WriteError(Exception):
@@ -20,6 +21,33 @@ class WriteError(Exception):
 
     def __str__(self) -> str:
         return f"{self.path}: {self.reason}"
+
+
+def is_stream(path: str) -> bool:
+    """Whether a path names a pipe or a device, which has no content to lose."""
+    return path.startswith(STREAMS) or (os.path.exists(path) and not os.path.isfile(path))
+
+
+def write_file(path: str, data: bytes, *, durable: bool = True) -> None:
+    """Make or replace a file, and its folder. Unless `durable`, do not wait for the disk."""
+    with _blaming(path):
+        if is_stream(path):
+            with open(path, "ab") as stream:
+                stream.write(data)
+        elif durable and os.path.exists(path):
+            with open(path, "rb") as file:
+                old = file.read()
+            write_files({path: (old, data)})
+        else:
+            target = os.path.realpath(path)
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+            copy = _copy_name(target, os.path.dirname(target), ".loopfix-new")
+            try:
+                _create(copy, data, 0o666, durable=durable)
+                os.replace(copy, target)
+            finally:
+                with suppress(OSError):
+                    os.unlink(copy)
 
 
 def write_files(changes: Mapping[str, tuple[bytes, bytes]]) -> None:
@@ -72,6 +100,8 @@ class _File:
                 raise WriteError(self.path, "the file changed after it was read")
 
     def stage(self) -> None:
+        import tempfile
+
         folder = os.path.dirname(self.target)
         if not os.access(folder, os.W_OK):
             self.in_place, folder = True, tempfile.gettempdir()
@@ -111,17 +141,14 @@ class _File:
                 os.unlink(path)
 
     def _copy(self, data: bytes, folder: str, suffix: str) -> str:
-        # The name is cut short, as the source's own may already be as long as a name can be.
-        prefix = f".{os.path.basename(self.target)[:50]}."
-        descriptor, path = tempfile.mkstemp(suffix, prefix, folder)
+        path = _copy_name(self.target, folder, suffix)
         self.copies.append(path)
-        with open(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(descriptor)
+        _create(path, data, 0o600)
         return path
 
     def _match_status(self, path: str) -> None:
+        import shutil
+
         own = os.stat(path)
         if (own.st_uid, own.st_gid) != (self.status.st_uid, self.status.st_gid):
             os.chown(path, self.status.st_uid, self.status.st_gid)
@@ -133,6 +160,19 @@ class _File:
         with open(self.target, "r+b") as file:
             file.write(data)
             file.truncate()
+            os.fsync(file.fileno())
+
+
+def _copy_name(target: str, folder: str, suffix: str) -> str:
+    # The name is cut short, as the file's own may already be as long as a name can be.
+    return os.path.join(folder, f".{os.path.basename(target)[:50]}.{os.urandom(6).hex()}{suffix}")
+
+
+def _create(path: str, data: bytes, mode: int, *, durable: bool = True) -> None:
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        file.write(data)
+        if durable:
+            file.flush()
             os.fsync(file.fileno())
 
 

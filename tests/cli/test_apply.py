@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 
 import pytest
 from cli_programs import BROKEN, CALLER, HELPER, SITE, UNFIXABLE, UNSAFE, notebook
@@ -206,5 +207,37 @@ def test_workers_that_are_spawned_as_on_macos_and_windows(project):
 def test_an_interrupt_ends_the_run_quietly(project):
     project.write("a.py", BROKEN)
     project.around_tracing("os.kill(os.getppid(), signal.SIGINT); signal.pause()")
-    project.run("--apply", status=130)
+    assert project.run("--apply", status=130).stderr.strip() == "Stopped after changing 0 files."
     assert project.read("a.py") == BROKEN
+
+
+@pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGTERM", -signal.SIGTERM)])
+def test_an_interrupted_apply_says_what_it_changed(project, name, status):
+    for file in ("a.py", "b.py", "c.py"):
+        project.write(file, BROKEN)
+    project.at_start(f"""
+        import os, signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        def replace(source, target, real=os.replace):
+            real(source, target)
+            if target.endswith("b.py") and source.endswith("new"):
+                signal.raise_signal(signal.{name})
+        os.replace = replace
+    """)
+    done = project.run("--apply", "--no-cache", status=status)
+    assert done.stderr.rstrip() == "Stopped after changing 1 file:\n  a.py"
+    assert project.read("a.py") != project.read("b.py") == project.read("c.py") == BROKEN
+    assert sorted(os.listdir(project.root)) == ["a.py", "b.py", "c.py"]
+
+
+def test_busy_workers_end_with_a_main_process_that_is_killed(project):
+    project.write("a.py", BROKEN)
+    project.write("b.py", BROKEN)
+    project.around_tracing("""
+        if path.endswith("b.py"):
+            os.kill(os.getppid(), signal.SIGKILL)
+        time.sleep(60)
+        os.write(1, b"outlived")
+    """)
+    # The output is read until every process that holds it has ended.
+    assert project.run("--jobs", "2", status=-signal.SIGKILL).stdout == ""

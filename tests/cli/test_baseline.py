@@ -1,7 +1,10 @@
 import json
+import os
 
 import pytest
-from cli_programs import BROKEN, SITE, UNFIXABLE
+from cli_programs import BROKEN, CALLER, HELPER, SITE, UNFIXABLE
+
+import loopfix
 
 RECORD = "--write-baseline", "ci/known.json"
 USE = "--baseline", "ci/known.json"
@@ -21,6 +24,7 @@ def test_the_file_is_versioned_sorted_and_readable(project):
         "scope": "step",
         "source": source,
         "count": 1,
+        "loops": [{"path": "../a.py", "scope": ""}],
     }
     assert second["path"] == "../b.py"
 
@@ -41,6 +45,28 @@ def test_a_copy_of_a_known_finding_is_new(project):
     assert project.codes(*USE, status=1) == ["LF002"]
     project.write("a.py", BROKEN.replace("step", "earlier") + BROKEN)
     assert [finding["line"] for finding in project.findings(*USE)] == [7]
+
+
+def test_a_new_loop_that_reaches_a_known_mistake_is_new(project):
+    def loops(**settings):
+        findings = loopfix.check_paths(project.root, **settings).findings
+        return [{os.path.basename(place.path) for place, _ in f.related} for f in findings]
+
+    def in_function(name):
+        head, _, rest = CALLER.partition("out = ")
+        return f"{head}def {name}():\n    return {rest.splitlines()[0]}\n"
+
+    known = project.root / "ci/known.json"
+    project.write("helper.py", HELPER)
+    project.write("old.py", in_function("build"))
+    project.run(*RECORD)
+    project.write("old.py", "# moved\n" + in_function("renamed"))
+    assert loops(baseline=known) == []
+    project.write("new.py", CALLER)
+    assert loops(baseline=known) == [{"helper.py", "new.py"}]
+    assert loops() == [{"helper.py", "new.py", "old.py"}]
+    project.run(*RECORD)
+    assert loops(baseline=known) == []
 
 
 def test_baseline_from_the_configuration(project):

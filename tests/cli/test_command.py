@@ -1,11 +1,15 @@
 import json
 import os
 import sys
+from types import SimpleNamespace
 
+import click
 import pytest
 from cli_programs import BROKEN, CALLER, CLEAN, HELPER, UNFIXABLE, UNPARSABLE, UNSAFE, notebook
 
 import loopfix
+from loopfix.frontends import cli
+from loopfix.source.limits import MAX_FILE_BYTES
 
 
 def test_clean_project(project):
@@ -176,6 +180,25 @@ def test_standard_input_is_fixed_to_standard_output(project):
     assert excluded.stdout == BROKEN
 
 
+def test_standard_input_past_the_limit_comes_back_whole(project):
+    data = BROKEN.encode().ljust(MAX_FILE_BYTES + 1000, b"#")
+    done = project.run("--apply", "-", input=data, text=False, status=1)
+    assert b"LF900" in done.stderr
+    assert len(done.stdout) == len(data)
+
+
+def test_on_windows_paths_are_expanded_and_patterns_are_not(project, monkeypatch, capsys):
+    for name in ("a.py", "a_pb2.py", "b_pb2.py", "src/c.py", "src/c_pb2.py"):
+        project.write(name, UNPARSABLE)
+    monkeypatch.chdir(project.root)
+    monkeypatch.setattr(cli, "WINDOWS", True)
+    monkeypatch.setattr(click.core, "os", SimpleNamespace(**{**vars(os), "name": "nt"}))
+    arguments = "--no-cache --format json --exclude *_pb2.py a.p? s*".split()
+    monkeypatch.setattr(sys, "argv", ["loopfix", *arguments])
+    assert cli._status() == 1
+    assert [each["path"] for each in json.loads(capsys.readouterr().out)] == ["a.py", "src/c.py"]
+
+
 def test_closed_pipe_is_quiet(project):
     project.write("a.py", BROKEN)
     reader, writer = os.pipe()
@@ -245,4 +268,4 @@ def test_nothing_heavy_is_loaded_for_a_file_without_loops(project):
     project.write("a.py", "print(1)\n")
     loaded = project.imports("a.py")
     assert "click" in loaded
-    assert not loaded & {"libcst", "pathspec", "tomllib", "multiprocessing", "tensorflow"}
+    assert not loaded & {"libcst", "packaging", "tomllib", "multiprocessing", "tensorflow"}

@@ -1,6 +1,8 @@
 import pytest
 from cli_programs import BROKEN, CALLER, CLEAN, HELPER, LOOP, SITE, UNPARSABLE, commented, notebook
 
+import loopfix
+
 SPREAD = "    bias = tf.Variable({}\n        tf.constant(0.5),\n        name='(#',\n    ){}"
 AUDIT = "--extend-select", "LF901"
 
@@ -10,6 +12,9 @@ def test_what_is_ignored_is_neither_reported_nor_fixed(project):
         "code.py": commented(BROKEN, SITE, "# loopfix: ignore[LF002]"),
         "name.py": commented(BROKEN, SITE, "#loopfix:ignore[LF103, frame-crossing-constant] why"),
         "bare.py": commented(BROKEN, SITE, "# type: ignore  # loopfix: ignore"),
+        "prose.py": commented(BROKEN, SITE, "# loopfix: ignore as it is made once"),
+        "listed.py": commented(BROKEN, SITE, "# loopfix: ignore LF002 as it is made once"),
+        "listed_file.py": BROKEN + "# loopfix: file-ignore: frame-crossing-constant\n",
         "noqa.py": commented(BROKEN, SITE, "# noqa: E501, LF002"),
         "first.py": BROKEN.replace(SITE, SPREAD.format("  # loopfix: ignore[LF002]", "")),
         "last.py": BROKEN.replace(SITE, SPREAD.format("", "  # loopfix: ignore[LF002]")),
@@ -43,6 +48,19 @@ def test_what_only_looks_like_an_ignore(project):
     assert project.paths() == list(programs)
 
 
+@pytest.mark.parametrize(
+    "form", [" {}", ": {}", "={}", "({})", " - {} on purpose", " LF103 and {}"]
+)
+@pytest.mark.parametrize("directive", ["ignore", "file-ignore"])
+def test_without_brackets_only_the_rules_named_are_ignored(directive, form):
+    def codes(rule):
+        program = commented(BROKEN, SITE, f"# loopfix: {directive}{form.format(rule)}")
+        return [finding.code for finding in loopfix.check_source(program)]
+
+    assert codes("LF106") == codes("runs-once") == codes("LF02") == ["LF002"]
+    assert codes("lf002") == []
+
+
 def test_an_ignore_on_one_loop_does_not_hide_another(project):
     project.write("helper.py", HELPER)
     project.write("a.py", commented(CALLER, LOOP, "# loopfix: ignore[LF002]"))
@@ -60,6 +78,8 @@ def test_unused_ignores_are_removed(project):
         ("e = 1  # why  # noqa: LF001\n", "e = 1  # why\n"),
         ("f = 1  # noqa: E501, LF001\n", "f = 1  # noqa: E501\n"),
         ("g = 1  # loopfix: ignore[LF001, LF007]\n", "g = 1  # loopfix: ignore[LF007]\n"),
+        ("h = 1  # loopfix: ignore(LF001) why\n", "h = 1  # why\n"),
+        ("i = 1  # loopfix: ignore LF001, LF007\n", "i = 1  # loopfix: ignore LF007\n"),
         ("# loopfix: file-ignore[LF103]\n", ""),
         strict=True,
     )

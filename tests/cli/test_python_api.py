@@ -1,5 +1,7 @@
 import re
 import sys
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -64,3 +66,17 @@ def test_the_manual_s_example_runs(project):
     done = project.call(sys.executable, "-c", re.search(r"```python\n(.*?)```", manual, re.S)[1])
     assert "LF002" in done.stdout, done.stderr
     assert project.read("src/model.py") != BROKEN
+
+
+def test_calls_from_threads_leave_the_host_as_it_was():
+    # Each needs more frames than the default limit allows, and has escapes that Python warns of.
+    deep = "total + bias" + " + total" * 600
+    sources = [BROKEN.replace("total + bias", f"{deep}  # {n}") + "'\\d'\n" for n in range(6)]
+    limit = sys.getrecursionlimit()
+    with warnings.catch_warnings(), ThreadPoolExecutor(3) as pool:
+        warnings.simplefilter("error")
+        loopfix.check_source(BROKEN)  # a library may add filters as it is imported
+        filters = list(warnings.filters)
+        found = list(pool.map(loopfix.check_source, sources))
+        assert (warnings.filters, sys.getrecursionlimit()) == (filters, limit)
+    assert [[finding.code for finding in each] for each in found] == [["LF002"]] * 6

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from loopfix.source.write import WriteError, write_files
+from loopfix.source.write import WriteError, write_file, write_files
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX files and signals")
 needs_root = pytest.mark.skipif(os.name != "posix" or os.geteuid() != 0, reason="needs root")
@@ -177,3 +177,16 @@ sys.addaudithook(lambda *_: next(steps, None) == 0 and os.kill(os.getpid(), sign
             break
         seen.add(file.read_bytes())
     assert seen == {OLD, NEW}
+
+
+def test_a_new_file_gets_its_folder_and_the_usual_mode(file):
+    write_file(str(new := file.parent / "deep" / "b.json"), NEW)
+    assert contents(new.parent) == {"b.json": NEW}
+    assert new.stat().st_mode == file.stat().st_mode
+
+
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        write_file(str(pipe), OLD)
+        assert reader.read() == OLD

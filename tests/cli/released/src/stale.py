@@ -1,0 +1,1 @@
+steps = 3  # loopfix: ignore[LF002]

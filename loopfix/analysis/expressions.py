@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import builtins
-import warnings
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -30,6 +30,7 @@ from loopfix.analysis.values import (
     UNKNOWN,
     Const,
     Map,
+    Plain,
     Scope,
     Seq,
     Symbol,
@@ -42,6 +43,8 @@ from loopfix.analysis.values import (
 _LITERAL_NAMES = {"None": NONE, "True": Const(True), "False": Const(False)}
 # A pasted snippet uses these without importing them.
 _CUSTOMARY = {"tf": "tensorflow", "np": "numpy", "xrange": "builtins.range"}
+# Python warns of other escapes, and a warning cannot be silenced for one thread alone.
+_ODD_ESCAPE = re.compile(r"\\[^\n\\'\"abfnrtvx0-3]")
 
 
 def evaluate(t: Tracer, node: cst.CSTNode) -> Value:
@@ -90,10 +93,11 @@ def _literal(t: Tracer, node: cst.Integer | cst.Float | cst.SimpleString) -> Val
     if text[0] in "\"'" and "\\" not in text:
         quotes = 3 if text[:3] == text[0] * 3 else 1
         return Const(text[quotes:-quotes])
+    is_raw = isinstance(node, cst.SimpleString) and "r" in node.prefix
+    if not is_raw and _ODD_ESCAPE.search(text):
+        return Plain("text")
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return Const(node.evaluated_value)
+        return Const(node.evaluated_value)
     except (ValueError, SyntaxError):
         return UNKNOWN
 

@@ -16,8 +16,7 @@ from loopfix.project.discover import discover
 from loopfix.project.session import Session
 
 if TYPE_CHECKING:
-    from contextlib import closing
-from typing_extensions import Unpack
+    from typing_extensions import Unpack
 
 StrPath = str | os.PathLike[str]
 CODING = re.compile(r"(?:[ \t\f]*(?:#.*)?\r?\n)??[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")

@@ -68,6 +68,21 @@ def test_the_manual_s_example_runs(project):
     assert project.read("src/model.py") != BROKEN
 
 
+def test_the_api_needs_only_the_declared_dependencies(project):
+    program = "import sys; sys.modules['typing_extensions'] = None; from loopfix import check_paths"
+    assert project.call(sys.executable, "-c", program).stderr == ""
+
+
+def test_odd_escapes_are_read_without_a_warning_or_a_filter(monkeypatch):
+    program = BROKEN.replace("(0.5))", r"(0.5), name='a\d\777' + str(b'\u'))")
+    loopfix.check_source(BROKEN)  # a library may filter warnings as it is imported
+    with warnings.catch_warnings(record=True) as seen, monkeypatch.context() as patch:
+        warnings.simplefilter("always")
+        patch.delattr(warnings, "catch_warnings")  # it swaps the filters of every thread
+        assert [finding.code for finding in loopfix.check_source(program)] == ["LF002"]
+    assert not seen
+
+
 def test_calls_from_threads_leave_the_host_as_it_was():
     # Each needs more frames than the default limit allows, and has escapes that Python warns of.
     deep = "total + bias" + " + total" * 600

@@ -16,6 +16,9 @@ from loopfix.source.marks import Mark, mark, scope_of
 from loopfix.source.workspace import Workspace
 
 VERSION = 1
+_KINDS: dict[type, str] = {str: "a string", int: "a whole number", list: "a list"}
+
+Value = TypeVar("Value")
 
 
 class Loop(NamedTuple):
@@ -51,26 +54,44 @@ def load(path: str) -> list[Entry]:
     try:
         with open(path, "rb") as file:
             document = json.load(file)
-        if document["version"] != VERSION:
-            raise LoopfixError(f"{name}: it has version {document['version']!r}, not {VERSION}")
-        return [_entry(fields, os.path.dirname(path)) for fields in document["findings"]]
+        if (version := _field(document, "version", int, "the file")) != VERSION:
+            raise LoopfixError(f"{name}: it has version {version}, not {VERSION}")
+        return [
+            _entry(fields, os.path.dirname(path), f"finding {number}")
+            for number, fields in enumerate(_field(document, "findings", list, "the file"), 1)
+        ]
     except OSError as error:
         raise LoopfixError(f"{name}: {error.strerror}; make one with --write-baseline") from None
-    except json.JSONDecodeError as error:
-        raise LoopfixError(f"{name}: not a loopfix baseline, as it is not JSON: {error}") from None
-    except (ValueError, LookupError, TypeError, RecursionError):
-        raise LoopfixError(f"{name}: not a loopfix baseline; see --write-baseline") from None
+    except (ValueError, RecursionError) as error:
+        advice = "make one with --write-baseline"
+        raise LoopfixError(f"{name}: not a loopfix baseline ({error}); {advice}") from None
 
 
-def _entry(fields: Any, folder: str) -> Entry:
-    def located(item: Any) -> str:
-        return os.path.normpath(os.path.join(folder, item["path"]))
+def _entry(fields: Any, folder: str, owner: str) -> Entry:
+    def where(item: object, owner: str) -> Loop:
+        path = os.path.normpath(os.path.join(folder, _field(item, "path", str, owner)))
+        return Loop(path, _field(item, "scope", str, owner))
 
-    own = Mark(located(fields), str(fields["code"]), str(fields["scope"]), fields["source"])
+    path, scope = where(fields, owner)
+    own = Mark(
+        path, _field(fields, "code", str, owner), scope, _field(fields, "source", str, owner)
+    )
     loops = None
     if "loops" in fields:
-        loops = tuple(Loop(located(loop), str(loop["scope"])) for loop in fields["loops"])
-    return Entry(own.without_layout(), int(fields["count"]), loops)
+        listed = _field(fields, "loops", list, owner)
+        loops = tuple(where(loop, f"a loop of {owner}") for loop in listed)
+    return Entry(own.without_layout(), _field(fields, "count", int, owner), loops)
+
+
+def _field(item: object, key: str, kind: type[Value], owner: str) -> Value:
+    if not isinstance(item, dict) or key not in item:
+        raise ValueError(f"{owner} has no `{key}`")
+    value = item[key]
+    if isinstance(value, float) and value.is_integer():  # JSON has one kind of number
+        value = int(value)
+    if not isinstance(value, kind):
+        raise ValueError(f"the `{key}` of {owner} must be {_KINDS[kind]}")
+    return value
 
 
 def new_mistakes(

@@ -8,6 +8,7 @@ import loopfix
 
 RECORD = "--write-baseline", "ci/known.json"
 USE = "--baseline", "ci/known.json"
+ENTRY = '{"version": 1, "findings": [{"path": "a", "code": "b", "scope": "", "source": ""%s}]}'
 
 
 def test_the_file_is_versioned_sorted_and_readable(project):
@@ -63,8 +64,8 @@ def test_a_new_loop_that_reaches_a_known_mistake_is_new(project):
     project.write("old.py", "# moved\n" + in_function("renamed"))
     assert loops(baseline=known) == []
     project.write("new.py", CALLER)
-    assert loops(baseline=known) == [{"helper.py", "new.py"}]
-    assert loops() == [{"helper.py", "new.py", "old.py"}]
+    assert loops(baseline=known) == [{"new.py"}]
+    assert loops() == [{"new.py", "old.py"}]
     project.run(*RECORD)
     assert loops(baseline=known) == []
 
@@ -85,9 +86,21 @@ def test_baseline_from_the_configuration(project):
         ("[]", "not a loopfix baseline"),
         ('{"version": 1, "findings": [{"path": 1}]}', "not a loopfix baseline"),
         ('{"version": 2}', "it has version 2"),
+        (ENTRY % "", "finding 1 has no `count`"),
+        (ENTRY % ', "count": Infinity', "`count` of finding 1 must be a whole number"),
+        (ENTRY % ', "count": 1, "loops": [{"path": null}]', "`path` of a loop of finding 1"),
     ],
 )
 def test_a_wrong_baseline_gets_one_line(project, text, words):
     project.write("a.py", "")
     project.write("ci/known.json", text)
     assert words in project.refuses(*USE)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_baseline_that_windows_saved_again(project, encoding):
+    project.write("größe.py", BROKEN)
+    project.run(*RECORD)
+    text = json.dumps(json.loads(project.read("ci/known.json")), indent="\t", ensure_ascii=False)
+    project.write("ci/known.json", text.replace("\n", "\r\n").encode(encoding))
+    assert project.codes(*USE) == []

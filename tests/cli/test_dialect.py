@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import loopfix
 from loopfix.core.findings import Options
 from loopfix.project.dialect import dialect_of
 from loopfix.source.imports import Resolver
@@ -143,3 +144,13 @@ def test_the_environment_is_set_in_another_file(dialect, files):
 )
 def test_keras_on_another_backend_is_not_traced(dialect, code, eager):
     assert dialect({"a.py": code}).keras_runs_eagerly == eager
+
+
+@pytest.mark.parametrize(("module", "codes"), [("datasets", []), ("pipeline", ["LF106"])])
+def test_a_hugging_face_dataset_is_not_traced(module, codes):
+    program = (
+        f"import numpy as np\nimport tensorflow as tf\nfrom {module} import load_dataset\n"
+        "dataset = load_dataset('rows')\n"
+        "dataset = dataset.map(lambda row: {'x': row['x'] + np.random.normal()})\n"
+    )
+    assert [finding.code for finding in loopfix.check_source(program)] == codes

@@ -35,6 +35,7 @@ from loopfix.analysis.values import (
     tensors_in,
 )
 from loopfix.source import nodes
+from loopfix.source.outline import outline_of
 
 if TYPE_CHECKING:
     from loopfix.analysis.models.dispatch import Model
@@ -158,7 +159,7 @@ def call_on_unknown(t: Tracer, receiver: Value, name: str, args: Arguments) -> V
         return evaluate(t, "Session.run", args.keywords.get("fetches", first), args)
     if name == "numpy" and isinstance(receiver, Parameter) and not args.values():
         return evaluate(t, name, receiver, args)
-    if name == "map" and is_callable and _DATASET_NAME.search(written):
+    if name == "map" and is_callable and _DATASET_NAME.search(written) and not _has_datasets(args):
         functions.map_dataset(t, args)
         return Handle("dataset", args.site, t.ctx, t.tick())
     if name == "reuse_variables":
@@ -170,6 +171,12 @@ def call_on_unknown(t: Tracer, receiver: Value, name: str, args: Arguments) -> V
     if name in ("apply_gradients", "minimize"):
         ops.train(args)
     return None
+
+
+def _has_datasets(args: Arguments) -> bool:
+    """Hugging Face's `dataset.map` runs Python on each row, and traces nothing."""
+    imports = outline_of(args.site.chunk.source.code).imports
+    return any(each.module.partition(".")[0] == "datasets" for each in imports)
 
 
 MODELS: dict[str, Model] = {

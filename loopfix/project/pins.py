@@ -146,10 +146,11 @@ def _newest(line: str) -> tuple[str, tuple[int, ...]] | None:
         named = [Version(each.version.removesuffix(".*")) for each in requirement.specifier]
     except ValueError:
         return None
-    # A range ends at a version that it names, or at the end of a series.
+    # A range holds a version that it names, the one after that, or the end of a series.
     series = [(1, 999), (2, 999), (999, 0), *((2, minor) for minor in range(17))]
     series += [(version.major, version.minor) for version in named]
     ends = [Version(f"{major}.{minor}.999") for major, minor in series]
-    candidates = [*named, *ends] if named else []
+    following = [Version(f"{each.major}.{each.minor}.{each.micro + 1}") for each in named]
+    candidates = [*named, *following, *ends] if named else []
     allowed = [each.release for each in requirement.specifier.filter(candidates, prereleases=True)]
     return (canonicalize_name(requirement.name), max(allowed)) if allowed else None

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from loopfix.source.outline import Import, find_imports
+from loopfix.source.outline import Import
 from loopfix.source.workspace import Workspace
 from loopfix.specs.names import LIBRARIES
 
@@ -67,17 +67,6 @@ class Resolver:
         if found and found.folder and imported.member not in ("", "*"):
             found = self.at(os.path.join(found.folder, imported.member)) or found
         return [found.file] if found and found.file else []
-
-    def imported_files(self, path: str) -> list[str]:
-        # Undecoded text is good enough to find imports in, and cannot fail.
-        imports = find_imports(self.rough_text(path))
-        return list(dict.fromkeys(file for each in imports for file in self.files(path, each)))
-
-    def rough_text(self, path: str) -> str:
-        data = self.workspace.read(path) or b""
-        if path.endswith(".ipynb"):
-            data = data.replace(b"\\n", b"\n").replace(b'"', b"\n")
-        return data.removeprefix(b"\xef\xbb\xbf").decode("latin-1").replace("\r", "\n")
 
     def _roots(self, importer: str, package: str) -> Iterator[str]:
         yield os.path.dirname(importer)

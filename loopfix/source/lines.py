@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
@@ -31,8 +30,8 @@ def with_line_feeds(raw: str) -> str:
 
 
 def loose_text(data: bytes) -> str:
-    """Text in which to look for ASCII words, however the file was saved."""
-    return with_line_feeds(data.decode(json.detect_encoding(data), "replace"))
+    """Text in which to look for ASCII words. Without null bytes, UTF-16 spells them alike."""
+    return with_line_feeds(data.replace(b"\0", b"").decode("utf-8-sig", "ignore"))
 
 
 def raw_splices(raw: str, splices: Iterable[Splice]) -> list[Splice]:

@@ -39,7 +39,7 @@ PROGRAMS = [
     ),
 ]
 SPELLINGS = {
-    "tabs": lambda text: text.replace("    ", "\t"),
+    "all tabs": lambda text: text.replace("    ", "\t"),
     "mixed tabs": lambda text: text.replace(" " * 8, "\t"),
     "function's name": lambda text: text.replace("repeat", "répète").replace("Net", "网络"),
     "module's name": lambda text: text.replace("library", "bibliothèque"),

@@ -65,7 +65,7 @@ def test_user_writes_anothers_file_in_place(file, folder_mode):
     (file.parent / "tmp").mkdir()
     (file.parent / "tmp").chmod(0o777)
     # The folders above the test's own are closed to other users.
-    setup = "os.chroot('.'); os.environ['TMPDIR'] = '/tmp'; os.setuid(1234)"
+    setup = "import tempfile; os.chroot('.'); os.environ['TMPDIR'] = '/tmp'; os.setuid(1234)"
     assert write_in_child(file.parent, setup).stderr == ""
     assert (file.stat().st_uid, file.read_bytes()) == (0, NEW)
 

@@ -12,7 +12,7 @@ from loopfix.source.outline import WORD, Item, Outline
 
 # How many calls above a loop a trace starts, when the file's script does not lead there.
 _CALLER_LEVELS = 2
-_ASSIGNED = re.compile(r"^\s*([\w, ]+?)\s*=(?!=)", re.MULTILINE)
+_ASSIGNED = re.compile(r"^([\w, \t\f]+)=(?!=)", re.MULTILINE)
 
 
 class Root(NamedTuple):

@@ -11,6 +11,7 @@ from loopfix.core.findings import Options
 from loopfix.project.neighbours import imported_modules
 from loopfix.source.document import UnreadableSourceError, is_unread
 from loopfix.source.imports import Resolver
+from loopfix.source.limits import MAX_CHARACTERS
 from loopfix.source.outline import WORD, find_imports, outline_of
 from loopfix.source.workspace import Workspace
 from loopfix.specs.names import LIBRARIES, canonical
@@ -143,6 +144,8 @@ def _acts(text: str) -> bool:
         return True
     if not triggers.runs_session(text) and not drives_keras(text):
         return False
+    if len(text) > MAX_CHARACTERS:  # too long to outline
+        return True
     outline = outline_of(text)
     classes = (item for item in outline.items if item.kind == "class")
     items = chain(outline.items, *map(outline.members, classes))

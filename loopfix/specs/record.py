@@ -45,3 +45,9 @@ class Spec(NamedTuple):
     varies: bool = False
     infer: Callable[[Operands], Type] | None = None
     kind: str = ""  # of an OBJECT: the prefix of its methods' records
+    # Optional parameters that take a function, as `key` does. Given one, the call is opaque.
+    calls: tuple[str, ...] = ()
+
+
+# A record, the modules or types that hold the calls that it describes, and their last names.
+Row = tuple[Spec, str, str]

@@ -1,0 +1,128 @@
+"""NumPy's functions, the methods of its arrays, and its random numbers.
+
+ARRAY and VIEW cover NumPy's scalars too. A call that is given `out` returns that very array.
+"""
+
+from loopfix.specs.effects import DRAWS, FILE_WRITER, OUTSIDE, PATHS, SEED, SEEDER, drawn
+from loopfix.specs.record import Gives, Row, Spec
+
+_NEW = Spec(Gives.ARRAY)
+_NEW_OR_OUT = Spec(Gives.ARRAY, changes=("out",))
+_VIEW = Spec(Gives.VIEW)
+_DATA = Spec(Gives.DATA)
+# With no size, most give a Python number.
+_DISTRIBUTIONS = """random normal uniform standard_normal beta binomial chisquare dirichlet
+    exponential gamma geometric gumbel laplace logistic lognormal multinomial multivariate_normal
+    poisson standard_cauchy standard_t triangular weibull permutation"""
+_LEGACY_DRAWS = "rand randn randint random_sample"
+_OWN_DRAW = Spec(Gives.ARRAY, writes=DRAWS, changes=("self",), varies=True)
+_GENERATORS = "np.random.Generator np.random.RandomState"
+
+ROWS: list[Row] = [
+    (
+        _NEW_OR_OUT,
+        "np",
+        """abs absolute fabs add subtract multiply divide true_divide floor_divide mod remainder
+        fmod power float_power negative positive reciprocal square sqrt cbrt exp exp2 expm1 log
+        log2 log10 log1p logaddexp sin cos tan arcsin arccos arctan arctan2 sinh cosh tanh arcsinh
+        arccosh arctanh hypot deg2rad rad2deg degrees radians sign floor ceil trunc rint conj
+        conjugate maximum minimum fmax fmin heaviside gcd lcm equal not_equal less less_equal
+        greater greater_equal logical_and logical_or logical_not logical_xor bitwise_and
+        bitwise_or bitwise_xor invert left_shift right_shift isnan isinf isfinite matmul dot outer
+        clip sum prod mean std var max min amax amin ptp argmax argmin any all cumsum cumprod
+        nansum nanmean nanstd nanvar nanmax nanmin nanargmax nanargmin trace take compress choose
+        concatenate stack""",
+    ),
+    (Spec(Gives.VIEW, changes=("out",)), "np", "einsum round around"),
+    # With `overwrite_input` or `copy=False`, these work in their argument.
+    (
+        Spec(Gives.ARRAY, changes=("a", "out")),
+        "np",
+        "median nanmedian percentile nanpercentile quantile",
+    ),
+    (Spec(Gives.VIEW, changes=("x",)), "np", "nan_to_num"),
+    (
+        _NEW,
+        "np",
+        """zeros ones full zeros_like ones_like full_like eye identity arange logspace geomspace
+        copy tile repeat roll hstack vstack dstack column_stack block append insert delete sort
+        argsort argpartition partition lexsort searchsorted digitize bincount argwhere flatnonzero
+        tril triu tri diagflat kron inner vdot tensordot cross convolve correlate cov corrcoef
+        interp isclose isin setdiff1d union1d take_along_axis select resize angle sinc hanning
+        hamming polyval count_nonzero ravel_multi_index""",
+    ),
+    (_NEW._replace(calls=("mode",)), "np", "pad"),
+    (_NEW._replace(varies=True), "np", "empty empty_like"),
+    # `array` and `astype` copy unless they are told not to.
+    (
+        _VIEW,
+        "np",
+        """array asarray asanyarray ascontiguousarray asfortranarray reshape ravel squeeze
+        expand_dims transpose swapaxes moveaxis rollaxis flip fliplr flipud rot90 broadcast_to diag
+        diagonal real imag diff frombuffer float16 float32 float64 int8 int16 int32 int64 uint8
+        uint16 uint32 uint64 bool_ complex64 complex128""",
+    ),
+    # Each gives several arrays, for some options at least, or a Python value.
+    (
+        _DATA,
+        "np",
+        """where nonzero unique linspace average meshgrid split array_split hsplit vsplit
+        atleast_1d atleast_2d atleast_3d broadcast_arrays histogram gradient indices unravel_index
+        triu_indices tril_indices diag_indices ix_ intersect1d polyfit shape allclose array_equal
+        isscalar issubdtype""",
+    ),
+    (Spec(Gives.NUMBER), "np", "ndim size"),
+    (Spec(Gives.OBJECT), "np", "dtype finfo iinfo result_type"),
+    (Spec(Gives.PASSIVE_BLOCK), "np", "errstate"),
+    (Spec(Gives.NOTHING, writes=OUTSIDE, calls=("formatter",)), "np", "set_printoptions"),
+    (_NEW, "np.linalg", "norm inv pinv det solve cholesky eigvals eigvalsh matrix_rank"),
+    (_VIEW, "np.linalg", "matrix_power"),
+    (_DATA, "np.linalg", "eig eigh svd qr slogdet lstsq"),
+    (_NEW_OR_OUT, "np.fft", "fft ifft rfft irfft fft2 ifft2"),
+    (_NEW, "np.fft", "fftshift ifftshift fftfreq"),
+    (
+        Spec(Gives.NOTHING),
+        "np.testing",
+        "assert_allclose assert_equal assert_array_equal assert_almost_equal",
+    ),
+    (Spec(Gives.NOTHING, changes=("dst",)), "np", "copyto"),
+    (Spec(Gives.NOTHING, changes=("a",)), "np", "put putmask fill_diagonal"),
+    (Spec(Gives.NOTHING, changes=("arr",)), "np", "place put_along_axis"),
+    (
+        _NEW_OR_OUT,
+        "np.ndarray",
+        """sum prod mean std var max min argmax argmin any all cumsum cumprod clip dot trace take
+        compress""",
+    ),
+    (Spec(Gives.VIEW, changes=("out",)), "np.ndarray", "round"),
+    (_NEW, "np.ndarray", "copy flatten repeat argsort searchsorted"),
+    (_VIEW, "np.ndarray", "astype reshape ravel squeeze transpose swapaxes diagonal view conj"),
+    (_DATA, "np.ndarray", "tolist item tobytes nonzero"),
+    (Spec(Gives.NOTHING, changes=("self",)), "np.ndarray", "fill sort partition put resize"),
+    # A file may be given open, and then its position moves.
+    (Spec(Gives.DATA, reads=PATHS, changes=("file",)), "np", "load"),
+    (Spec(Gives.ARRAY, reads=PATHS, changes=("file",)), "np", "fromfile"),
+    (
+        Spec(Gives.DATA, reads=PATHS, changes=("fname",), calls=("converters",)),
+        "np",
+        "loadtxt genfromtxt",
+    ),
+    (FILE_WRITER._replace(changes=("file",)), "np", "save savez savez_compressed"),
+    (FILE_WRITER._replace(changes=("fname",)), "np", "savetxt"),
+    (SEEDER, "np.random", "seed set_state"),
+    (Spec(Gives.DATA, reads=SEED | DRAWS), "np.random", "get_state"),
+    (drawn(_NEW), "np.random", f"{_DISTRIBUTIONS} {_LEGACY_DRAWS} ranf sample"),
+    (drawn(_DATA), "np.random", "choice"),
+    (drawn(Spec(Gives.NOTHING, changes=("x",))), "np.random", "shuffle"),
+    (Spec(Gives.OBJECT, varies=True, kind="np.random.Generator"), "np.random", "default_rng"),
+    (Spec(Gives.OBJECT, varies=True, kind="np.random.RandomState"), "np.random", "RandomState"),
+    (_OWN_DRAW, "np.random.RandomState", f"{_DISTRIBUTIONS} {_LEGACY_DRAWS}"),
+    (
+        _OWN_DRAW._replace(changes=("self", "out")),
+        "np.random.Generator",
+        f"{_DISTRIBUTIONS} integers permuted",
+    ),
+    (_OWN_DRAW._replace(gives=Gives.DATA), _GENERATORS, "choice"),
+    (_OWN_DRAW._replace(gives=Gives.NOTHING, changes=("self", "x")), _GENERATORS, "shuffle"),
+    (Spec(Gives.NOTHING, changes=("self",)), "np.random.RandomState", "seed"),
+]

@@ -1,0 +1,49 @@
+"""TensorFlow's random ops, and their seed."""
+
+from loopfix.specs import infer
+from loopfix.specs.effects import SEEDER, drawn
+from loopfix.specs.record import Gives, Row, Spec
+
+
+def _draw(rule: infer.Rule | None = None) -> Spec:
+    return drawn(Spec(Gives.TENSOR, infer=rule))
+
+
+_CLASSES = infer.typed("int64", unless="dtype output_dtype")
+_SAMPLES = infer.typed("float32", unless="dtype")
+
+ROWS: list[Row] = [
+    (SEEDER, "tf.random", "set_seed set_random_seed"),
+    (SEEDER, "tf", "set_random_seed"),
+    (_draw(infer.sampled), "tf.random", "normal uniform truncated_normal"),
+    (_draw(infer.sampled), "tf", "random_normal random_uniform truncated_normal"),
+    (_draw(_SAMPLES), "tf.random", "gamma poisson"),
+    (_draw(_SAMPLES), "tf", "random_gamma random_poisson"),
+    (_draw(_CLASSES), "tf.random", "categorical multinomial"),
+    (_draw(_CLASSES), "tf", "multinomial"),
+    (_draw(infer.same), "tf.random", "shuffle"),
+    (_draw(infer.same), "tf", "random_shuffle"),
+    (drawn(Spec(Gives.SAME_TENSOR, infer=infer.floating)), "tf.nn", "dropout"),
+    (_draw(), "tf.nn", "nce_loss sampled_softmax_loss"),
+    (_draw(), "tf", "random_crop"),
+    (
+        _draw(),
+        "tf.image",
+        """random_brightness random_contrast random_crop random_flip_left_right random_flip_up_down
+        random_hue random_saturation""",
+    ),
+    (
+        Spec(Gives.TENSOR, infer=infer.sampled),
+        "tf.random",
+        "stateless_normal stateless_uniform stateless_truncated_normal",
+    ),
+    (Spec(Gives.TENSOR, infer=_CLASSES), "tf.random", "stateless_categorical"),
+    (Spec(Gives.TENSOR), "tf.random", "stateless_gamma stateless_poisson split fold_in"),
+    (Spec(Gives.TENSOR), "tf.random.experimental", "stateless_split stateless_fold_in"),
+    (
+        Spec(Gives.TENSOR),
+        "tf.image",
+        """stateless_random_brightness stateless_random_contrast stateless_random_crop
+        stateless_random_flip_left_right stateless_random_flip_up_down""",
+    ),
+]

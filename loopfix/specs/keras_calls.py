@@ -21,7 +21,7 @@ _LOSSES = """binary_crossentropy categorical_crossentropy sparse_categorical_cro
 
 ROWS: list[Row] = [
     (_op(infer.magnitude), _K, "abs"),
-    (_op(infer.same), _K, "square sign stop_gradient reverse"),
+    (_op(infer.same), _K, "square sign reverse"),
     (_op(infer.same, Gives.SAME_TENSOR), _K, "round"),
     (
         _op(infer.keras_floating),
@@ -61,7 +61,7 @@ ROWS: list[Row] = [
         resize_images temporal_padding spatial_2d_padding spatial_3d_padding binary_crossentropy
         categorical_crossentropy sparse_categorical_crossentropy""",
     ),
-    (_op(gives=Gives.NEST), _K, "gradients"),
+    (_op(gives=Gives.NEST), _K, "gradients stop_gradient"),
     (Spec(Gives.TENSOR, reads=POLICY, writes=OUTPUT), _K, "print_tensor"),
     (
         drawn(_op(infer.typed(None, infer.sampled, "dtype"))),
@@ -70,7 +70,8 @@ ROWS: list[Row] = [
     ),
     (drawn(_op()), _K, "random_binomial random_bernoulli"),
     (drawn(_op(infer.keras_floating, Gives.SAME_TENSOR)), _K, "dropout"),
-    (Spec(Gives.TENSOR, changes=("x",)), _K, "update update_add update_sub moving_average_update"),
+    # `moving_average_update` has no record, as it makes variables in TensorFlow 1.
+    (Spec(Gives.TENSOR, changes=("x",)), _K, "update update_add update_sub"),
     (_SETTER._replace(changes=("x",)), _K, "set_value"),
     (_SETTER._replace(changes=("tuples",)), _K, "batch_set_value"),
     (Spec(Gives.DATA), _K, "int_shape ndim is_sparse is_keras_tensor count_params"),
@@ -81,7 +82,7 @@ ROWS: list[Row] = [
         """relu relu6 leaky_relu elu selu gelu silu swish mish sigmoid hard_sigmoid tanh softplus
         softsign softmax log_softmax exponential""",
     ),
-    (_op(infer.same, Gives.SAME_TENSOR), "keras.activations", "linear"),
+    (Spec(Gives.DATA), "keras.activations", "linear"),  # its argument, tensor or not
     (_op(), "keras.losses keras.metrics", _LOSSES),
     (_op(), "keras.losses", "categorical_hinge cosine_similarity huber"),
     (

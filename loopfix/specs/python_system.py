@@ -59,7 +59,11 @@ ROWS: list[Row] = [
     (Spec(Gives.NOTHING, writes=OUTSIDE, changes=("self",)), "logging.Logger", "setLevel"),
     (LOGGER, "warnings", "warn filterwarnings simplefilter"),
     (Spec(Gives.PASSIVE_BLOCK), "warnings", "catch_warnings"),
-    (Spec(Gives.OBJECT, reads=ENVIRONMENT, kind=_PARSER), "argparse", "ArgumentParser"),
+    (
+        Spec(Gives.OBJECT, reads=ENVIRONMENT, kind=_PARSER, calls=("formatter_class",)),
+        "argparse",
+        "ArgumentParser",
+    ),
     (Spec(Gives.OBJECT), "argparse", "Namespace"),
     (Spec(Gives.OBJECT, changes=("self",), calls=("type", "action")), _PARSER, "add_argument"),
     (Spec(Gives.NOTHING, changes=("self",)), _PARSER, "set_defaults"),

@@ -6,6 +6,7 @@ from loopfix.specs.record import Gives, Row, Spec
 _NESTS = "tf.nest tf.contrib.framework.nest"
 _SHAPE = Spec(Gives.OBJECT, kind="tf.TensorShape")
 _SET_UP = Spec(Gives.NOTHING, writes=RUNTIME)
+_JIT_SCOPE = Spec(Gives.BLOCK, calls=("compile_ops",))
 _CONFIGS = "tf.config tf.config.experimental"
 
 ROWS: list[Row] = [
@@ -69,12 +70,14 @@ ROWS: list[Row] = [
     ),
     (_SET_UP, "tf.config.optimizer", "set_jit set_experimental_options"),
     (_SET_UP, "tf.debugging", "set_log_device_placement"),
-    (Spec(Gives.BLOCK), "tf tf.Graph", "device colocate_with container"),
+    (Spec(Gives.BLOCK, calls=("device_name_or_function",)), "tf tf.Graph", "device"),
+    (Spec(Gives.BLOCK), "tf tf.Graph", "colocate_with container"),
     (Spec(Gives.BLOCK), "tf.Graph", "gradient_override_map"),
     (Spec(Gives.BLOCK), "tf.contrib.slim tf.contrib.framework", "arg_scope"),
-    (Spec(Gives.BLOCK), "tf.xla.experimental", "jit_scope"),
-    (Spec(Gives.BLOCK), "tf.contrib.compiler.jit", "experimental_jit_scope"),
-    (Spec(Gives.FUNCTION), "tf", "custom_gradient"),
+    (_JIT_SCOPE, "tf.xla.experimental", "jit_scope"),
+    (_JIT_SCOPE, "tf.contrib.compiler.jit", "experimental_jit_scope"),
+    # No FUNCTION: of the pair that the decorated function returns, its caller gets the first.
+    (Spec(Gives.OBJECT), "tf", "custom_gradient"),
     (Spec(Gives.FUNCTION), "tf.Module", "with_name_scope"),
     (Spec(Gives.DECORATOR), "tf.python.util.tf_export", "tf_export keras_export"),
     (

@@ -67,7 +67,8 @@ def test_each_form_does_the_main_job(project, repository, built, bare_python, fo
     project.call(bare_python, "-m", "pip", "install", source, check=True)
     for absent in ("tensorflow", "rules"):
         assert "ModuleNotFoundError" in project.call(bare_python, "-c", f"import {absent}").stderr
-    assert any(bare_python.parents[1].glob("lib/*/site-packages/loopfix/py.typed"))
+    for data in ("py.typed", "specs/data/groups.json", "specs/data/signatures.json"):
+        assert any(bare_python.parents[1].glob(f"lib/*/site-packages/loopfix/{data}"))
     project.command = bare_python.with_name("loopfix")
     project.write("src/a.py", BROKEN)
     assert "Fixed 1 finding" in project.run("--apply", "src/", status=0).stderr

@@ -1,11 +1,17 @@
-"""Run the tests in a virtual environment. Arguments go to pytest."""
+"""Run the tests in a virtual environment. Arguments go to pytest.
+
+--quick             only the tests that need no TensorFlow and start no process
+--update-snapshots  rewrite the diffs beside the fixtures
+"""
 
 import subprocess
 import sys
 
 from environment import CHECKOUT, PROGRAMS, set_up
 
-set_up("tensorflow,test,lint")
-sys.exit(
-    subprocess.run([PROGRAMS / "python", "-m", "pytest", *sys.argv[1:]], cwd=CHECKOUT).returncode
-)
+quick = "--quick" in sys.argv
+set_up("quick" if quick else "tensorflow,test,lint")
+# Each worker loads both TensorFlows, so memory sets the limit. A later `-n 0` turns this off.
+workers = [] if quick else ["-n", "auto", "--maxprocesses", "4", "--dist", "worksteal"]
+command = [PROGRAMS / "python", "-m", "pytest", *workers, *sys.argv[1:]]
+sys.exit(subprocess.run(command, cwd=CHECKOUT).returncode)

@@ -34,10 +34,13 @@ class Engine:
 
     def __init__(self, python: str) -> None:
         self.python = python
+        self._server = None
+
+    def _start(self) -> None:
         self._log = tempfile.TemporaryFile("w+")  # noqa: SIM115 (closed in close)
         self._server = subprocess.Popen(
             # -I keeps this folder off the path, where it could shadow a program's modules.
-            [python, "-I", "-B", __file__],
+            [self.python, "-I", "-B", __file__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -54,6 +57,8 @@ class Engine:
 
     def run(self, main: str | Path) -> Outcome:
         """Run a script in a fresh process, with its own folder as the working directory."""
+        if self._server is None:
+            self._start()
         with contextlib.suppress(BrokenPipeError):
             print(json.dumps(str(Path(main).resolve())), file=self._server.stdin, flush=True)
         answer = self._server.stdout.readline()
@@ -63,8 +68,9 @@ class Engine:
         return Outcome(*json.loads(answer))
 
     def close(self) -> None:
-        self._server.communicate()
-        self._log.close()
+        if self._server is not None:
+            self._server.communicate()
+            self._log.close()
 
 
 def _run_as_main(main: str) -> str:

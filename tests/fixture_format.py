@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -39,8 +38,15 @@ class Fixture:
         return self.value("engines").split()
 
     @property
-    def flags(self) -> list[str]:
-        return shlex.split(self.value("flags"))
+    def settings(self) -> dict[str, str]:
+        """The flags, as keywords for the Python API."""
+        words = self.value("flags").split()
+        pairs = zip(words[::2], words[1::2], strict=True)
+        return {flag.removeprefix("--").replace("-", "_"): value for flag, value in pairs}
+
+    @property
+    def snapshot(self) -> Path:
+        return ROOT / f"{self.name}.diff"
 
     @property
     def fix(self) -> str:
@@ -49,10 +55,11 @@ class Fixture:
     def fails(self, engine: str) -> str:
         return self.value(f"fails-{engine}") or self.value("fails")
 
-    def write(self, folder: Path) -> None:
-        for path, text in self.sources.items():
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            (folder / path).write_text(text, encoding="utf-8")
+
+def write_sources(folder: Path, sources: dict[str, str]) -> None:
+    for path, text in sources.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text(text, encoding="utf-8")
 
 
 def read_sources(folder: Path) -> dict[str, str]:

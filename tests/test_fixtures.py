@@ -1,19 +1,22 @@
 """TensorFlow confirms what each fixture claims, and judges what loopfix makes of it."""
 
-import json
 import re
 import shutil
 from collections import Counter
 from pathlib import Path
 
 import pytest
-from fixture_format import load_all, read_sources
-from in_process import loopfix
+from fixture_format import ROOT, load_all, write_sources
+from fixture_results import results, run
+from snapshots import snapshot
+
+import loopfix
 
 FIXTURES = load_all()
 FIXABLE = [fixture for fixture in FIXTURES if fixture.fix in ("safe", "unsafe")]
 PROBE = Path(__file__).with_name("variables_probe.py")
 COMMENT = re.compile(r"#.*")
+UPDATE = "If that is meant, run: python3 scripts/test.py --quick --update-snapshots"
 
 
 def each(fixtures):
@@ -25,89 +28,86 @@ def each_on_its_engines(fixtures):
     return pytest.mark.parametrize(("fixture", "engine"), cases)
 
 
-@pytest.fixture
-def folder(fixture, tmp_path, monkeypatch):
-    """A scratch copy of the program, as the working directory."""
-    fixture.write(tmp_path)
-    monkeypatch.chdir(tmp_path)
-    return tmp_path
+def mended(fixture):
+    return results(fixture).unsafe if fixture.fix == "unsafe" else results(fixture).safe
 
 
-def findings(fixture):
-    result = loopfix(*fixture.flags, "--format", "json")
-    found = json.loads(result.stdout)
-    assert result.exit_code == (1 if found else 0)
-    return found
+def shown(found):
+    return "\n".join(f"{m.path}:{m.line} {m.severity} {m.code} {f.message}" for m, f in found)
 
 
-def apply(fixture):
-    unsafe = ["--unsafe-fixes"] if fixture.fix == "unsafe" else []
-    return loopfix(*fixture.flags, "--apply", *unsafe)
-
-
-def matches(finding, expected):
-    places = {(Path(p["path"]).as_posix(), p["line"]) for p in [finding, *finding["related"]]}
-    same_kind = (finding["code"], finding["severity"]) == (expected.code, expected.severity)
-    return same_kind and (expected.path, expected.line) in places
-
-
-def assert_runs_right(fixture, folder, engine):
+def assert_runs_right(fixture, sources, folder, engine):
+    write_sources(folder, sources)
     expected, script = fixture.header["prints"], folder / "main.py"
     if "variables" in fixture.header:
         expected, script = [*expected, fixture.value("variables")], shutil.copy(PROBE, folder)
     outcome = engine.run(script)
-    program = "\n".join(read_sources(folder)[path] for path in fixture.sources)
+    program = "\n".join(sources.values())
     assert not outcome.error, program
     assert outcome.prints.splitlines() == expected, program
 
 
-@each_on_its_engines(FIXTURES)
-def test_tensorflow_confirms_the_claim(fixture, engine, folder, request):
-    tensorflow = request.getfixturevalue(engine)
-    if fixture.fails(engine):
-        assert fixture.fails(engine) in tensorflow.run(folder / "main.py").error
-    elif "wrong" in fixture.header:
-        outcome = tensorflow.run(folder / "main.py")
-        assert (outcome.prints.splitlines(), outcome.error) == (fixture.header["wrong"], "")
-    else:
-        assert_runs_right(fixture, folder, tensorflow)
-
-
 @each(FIXTURES)
-def test_findings(fixture, folder):
-    found = findings(fixture)
-    shown = [f"{f['path']}:{f['line']} {f['severity']} {f['code']} {f['message']}" for f in found]
-    missed = [e for e in fixture.expected if not any(matches(f, e) for f in found)]
-    assert not missed, shown
-    assert all(any(matches(f, e) for e in fixture.expected) for f in found), shown
-    assert len(found) == len(fixture.expected), shown
-    assert read_sources(folder) == fixture.sources
+def test_findings(fixture):
+    found, sources = results(fixture).checked
+    assert sorted(marker for marker, _ in found) == sorted(fixture.expected), shown(found)
+    assert sources == fixture.sources
 
 
-@each([fixture for fixture in FIXTURES if fixture.fix != "safe"])
-def test_plain_apply_leaves_it_alone(fixture, folder):
-    loopfix(*fixture.flags, "--apply")
-    assert read_sources(folder) == fixture.sources
+@each([fixture for fixture in FIXTURES if fixture.fix in ("unsafe", "none")])
+def test_plain_apply_leaves_it_alone(fixture):
+    assert results(fixture).safe.sources == fixture.sources
 
 
 @each(FIXABLE)
-def test_fix_is_complete_and_tidy(fixture, folder):
-    result = apply(fixture)
-    fixed = read_sources(folder)
+def test_fix_is_complete_and_tidy(fixture):
+    remaining, fixed = mended(fixture)
     old, new = "".join(fixture.sources.values()), "".join(fixed.values())
-    assert new != old, result.output
-    assert (result.exit_code, findings(fixture)) == (0, []), new
+    assert new != old, shown(remaining)
+    assert not remaining, f"{shown(remaining)}\n{new}"
     assert not Counter(COMMENT.findall(old)) - Counter(COMMENT.findall(new)), new
     for text in fixture.header.get("contains", []):
         assert text in new
     for text in fixture.header.get("lacks", []):
         assert text not in new
-    apply(fixture)
-    assert read_sources(folder) == fixed
+    assert run(loopfix.fix_paths, fixed, unsafe_fixes=True, **fixture.settings) == ([], fixed)
+
+
+@each([fixture for fixture in FIXTURES if fixture.expected])
+def test_snapshot(fixture, pytestconfig):
+    path, text = fixture.snapshot, snapshot(results(fixture))
+    if not pytestconfig.getoption("update_snapshots"):
+        kept = path.read_text(encoding="utf-8") if path.exists() else ""
+        assert text == kept, f"The fix has changed. {UPDATE}"
+    elif text:
+        path.write_text(text, encoding="utf-8", newline="\n")
+    else:
+        path.unlink(missing_ok=True)
+
+
+def test_every_snapshot_has_its_fixture(pytestconfig):
+    strays = set(ROOT.glob("*/*.diff")) - {f.snapshot for f in FIXTURES if f.expected}
+    if pytestconfig.getoption("update_snapshots"):
+        for path in strays:
+            path.unlink()
+    else:
+        assert not strays, f"These have no fixture with a marker. {UPDATE}"
+
+
+@each_on_its_engines(FIXTURES)
+def test_tensorflow_confirms_the_claim(fixture, engine, tmp_path, request):
+    tensorflow = request.getfixturevalue(engine)
+    if not fixture.fails(engine) and "wrong" not in fixture.header:
+        assert_runs_right(fixture, fixture.sources, tmp_path, tensorflow)
+        return
+    write_sources(tmp_path, fixture.sources)
+    outcome = tensorflow.run(tmp_path / "main.py")
+    if fixture.fails(engine):
+        assert fixture.fails(engine) in outcome.error
+    else:
+        assert (outcome.prints.splitlines(), outcome.error) == (fixture.header["wrong"], "")
 
 
 @each_on_its_engines(FIXABLE)
-def test_tensorflow_accepts_the_fix(fixture, engine, folder, request):
-    tensorflow = request.getfixturevalue(engine)
-    apply(fixture)
-    assert_runs_right(fixture, folder, tensorflow)
+def test_tensorflow_accepts_the_fix(fixture, engine, tmp_path, request):
+    assert_runs_right(fixture, mended(fixture).sources, tmp_path, request.getfixturevalue(engine))

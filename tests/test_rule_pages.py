@@ -1,16 +1,16 @@
 """The pages in rules/ say what TensorFlow and loopfix really do."""
 
-import json
 import re
 from collections import defaultdict
 from itertools import zip_longest
 from pathlib import Path
 
 import pytest
-from fixture_format import load_all
+from fixture_format import load_all, write_sources
 from in_process import loopfix
 
-from loopfix.core.catalog import DEFAULT_CODES, RULES
+from loopfix import check_source
+from loopfix.core.catalog import RULES
 
 PAGES = Path(__file__).parents[1] / "rules"
 PRINTS = "What TensorFlow prints"
@@ -57,16 +57,13 @@ def each_program(section):
 
 
 @pytest.fixture
-def program(source, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def program(source, tmp_path):
     (tmp_path / "main.py").write_text(source, encoding="utf-8")
     return tmp_path / "main.py"
 
 
-def reported_codes(code):
-    selected = ",".join(sorted({code, *DEFAULT_CODES}))
-    result = loopfix("--format", "json", "--select", selected)
-    return [finding["code"] for finding in json.loads(result.stdout)]
+def reported_codes(code, source):
+    return [finding.code for finding in check_source(source, extend_select=[code])]
 
 
 def failing_runs(code):
@@ -93,13 +90,13 @@ def test_page_is_complete(code):
 
 
 @each_program("Example")
-def test_example_gets_the_rule(code, program):
-    assert reported_codes(code) == [code]
+def test_example_gets_the_rule(code, source):
+    assert reported_codes(code, source) == [code]
 
 
 @each_program("Use instead")
-def test_advice_gets_no_finding(code, program):
-    assert reported_codes(code) == []
+def test_advice_gets_no_finding(code, source):
+    assert reported_codes(code, source) == []
 
 
 @each_program("Example")
@@ -122,7 +119,7 @@ def test_tensorflow_prints_each_quoted_error_and_explain_finds_it(code, tf1, tf2
     unseen = set(quoted_errors(code)) - HISTORIC
     for fixture, engine in failing_runs(code):
         folder = tmp_path_factory.mktemp("program")
-        fixture.write(folder)
+        write_sources(folder, fixture.sources)
         error = engines[engine].run(folder / "main.py").error
         if seen := {quote for quote in unseen if is_quote_of(quote, error)}:
             assert title(code) in loopfix("--explain", error).stdout, error

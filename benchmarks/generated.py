@@ -11,8 +11,7 @@ import os
 import sys
 import tempfile
 import time
-from collections import Counter
-from contextlib import ExitStack, closing
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from tables import print_table
@@ -20,21 +19,12 @@ from tables import print_table
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 
 from engines import Engine
-from generator.judge import FaultError, judge
-from generator.program import program
-from generator.recipes import MODES, sample
+from generator.families import FAMILIES
+from generator.judge import RESULTS, FaultError, GeneratorError, judge
+from generator.plans import Plan, plans
+from verdicts import open_engine
 
-COLUMNS = (
-    "programs",
-    "failed before",
-    "safely fixed",
-    "partly fixed",
-    "unsafe only",
-    "no fix",
-    "not reported",
-    "nothing to report",
-    "faults",
-)
+COLUMNS = ("programs", *RESULTS, "faults", "not judged")
 
 
 def save(folder: Path, reason: str, texts: dict[str, bytes]) -> None:
@@ -42,53 +32,67 @@ def save(folder: Path, reason: str, texts: dict[str, bytes]) -> None:
     (folder / "reason.txt").write_text(reason + "\n", encoding="utf-8")
     for name, text in texts.items():
         (folder / f"{name}.py").write_bytes(text)
+    print(f"{folder}: {reason.splitlines()[0][:200]}", file=sys.stderr)
 
 
-def main() -> int:
+def column_of(plan: Plan, engine: Engine, scratch: Path) -> str:
+    """Judge one program, and save it if it is worth a look."""
+    case = plan.write(engine)
+    texts = {"main": case.text, "correct": case.correct}
+    try:
+        result = judge(case, engine)
+    except FaultError as fault:
+        save(scratch / "faults" / plan.name, f"{fault}\n\nmode: {plan.mode}", fault.texts)
+        return "faults"
+    except GeneratorError as error:
+        save(scratch / "not-judged" / plan.name, str(error), texts)
+        return "not judged"
+    if result == "not reported":
+        save(scratch / "not-reported" / plan.name, f"mode: {plan.mode}", texts)
+    return result
+
+
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--programs", type=int, default=2000)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--only", type=int, nargs="+", metavar="N", help="these of the programs")
+    size = len(plans([0]))
+    parser.add_argument("--rounds", type=int, default=20, help=f"of {size} programs each")
+    parser.add_argument("--first", type=int, default=0, help="the round to start from")
+    parser.add_argument("--family", nargs="+", choices=FAMILIES, default=FAMILIES, metavar="NAME")
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="such as hoist-12")
     parser.add_argument("--minutes", type=float, help="start no more programs after this long")
     parser.add_argument("--scratch", type=Path, metavar="FOLDER", help="where faults are saved")
     arguments = parser.parse_args()
-    tf1_python = os.environ.get("LOOPFIX_TF1_PYTHON")
-    if not tf1_python:
+    if not os.environ.get("LOOPFIX_TF1_PYTHON"):
         parser.error("LOOPFIX_TF1_PYTHON must name a Python with TensorFlow 1.15")
+    rounds = range(arguments.first, arguments.first + arguments.rounds)
+    arguments.plans = plans(rounds, arguments.family)
+    if arguments.only:
+        try:
+            arguments.plans = [Plan.named(name) for name in arguments.only]
+        except ValueError as error:
+            parser.error(str(error))
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
     scratch = arguments.scratch or Path(tempfile.mkdtemp(prefix="loopfix-generated-"))
     deadline = time.monotonic() + 60 * (arguments.minutes or float("inf"))
-    recipes = sample(arguments.programs, arguments.seed)
-    tallies: dict[str, Counter[str]] = {mode: Counter() for mode in MODES}
+    tallies: dict[str, Counter[str]] = defaultdict(Counter)
 
-    with ExitStack() as stack:
-        tf1, tf2 = (stack.enter_context(closing(Engine(p))) for p in (tf1_python, sys.executable))
-        for number in arguments.only or range(len(recipes)):
+    with open_engine(os.environ["LOOPFIX_TF1_PYTHON"]) as tf1, open_engine(sys.executable) as tf2:
+        for done, plan in enumerate(arguments.plans, 1):
             if time.monotonic() > deadline:
                 break
-            recipe = recipes[number]
-            tally, folder = tallies[recipe.mode], f"{arguments.seed}-{number}"
-            tally["programs"] += 1
-            try:
-                verdict = judge(recipe, tf1 if recipe.mode == "tf1" else tf2)
-            except FaultError as fault:
-                tally["faults"] += 1
-                save(scratch / "faults" / folder, f"{fault}\n\n{recipe}", fault.texts)
-                print(f"fault {folder}: {str(fault).splitlines()[0][:200]}", file=sys.stderr)
-                continue
-            tally[verdict.result] += 1
-            tally["failed before"] += verdict.failed_before
-            # Silence breaks no promise, but it is worth a look.
-            if verdict.result == "not reported":
-                text = program(recipe, correct=False)
-                save(scratch / "not-reported" / folder, str(recipe), {"main": text})
-            if (done := sum(t["programs"] for t in tallies.values())) % 100 == 0:
+            column = column_of(plan, tf1 if plan.engine == "tf1" else tf2, scratch)
+            tallies[plan.family].update(["programs", column])
+            if done % 50 == 0:
                 print(f"{done} programs judged", file=sys.stderr)
 
-    tallies["All"] = sum(tallies.values(), Counter())
-    rows = [(mode, *(tally[column] for column in COLUMNS)) for mode, tally in tallies.items()]
-    print_table(("Mode", *map(str.capitalize, COLUMNS)), rows)
-    print(f"Faults and unreported failures are saved in {scratch}", file=sys.stderr)
-    return 1 if tallies["All"]["faults"] else 0
+    total = tallies["All"] = sum(tallies.values(), Counter())
+    rows = [(name, *(tally[column] for column in COLUMNS)) for name, tally in tallies.items()]
+    print_table(("Family", *map(str.capitalize, COLUMNS)), rows)
+    return 1 if total["faults"] or total["not judged"] else 0
 
 
 if __name__ == "__main__":

@@ -1,18 +1,19 @@
 """Run loopfix on a generated program, and let TensorFlow say whether it did any harm."""
 
 import io
-import json
+import re
 import tempfile
 import tokenize
 from collections import Counter
-from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
 
-from click.testing import CliRunner
+import loopfix
+from generator.modes import CHECKPOINT_NAMES
 
-from generator.program import CHECKPOINT_NAMES, program
-from loopfix.frontends import cli
+RESULTS = (
+    *("safely fixed", "partly fixed", "unsafe and right", "unsafe and different"),
+    *("no fix", "not reported", "nothing to report"),
+)
 
 
 class FaultError(Exception):
@@ -23,21 +24,8 @@ class FaultError(Exception):
         self.texts = texts
 
 
-class Verdict(NamedTuple):
-    failed_before: bool
-    # safely fixed, partly fixed, unsafe only, no fix, not reported, or nothing to report
-    result: str
-
-
-def run_loopfix(path, *flags):
-    """The findings that remain after a call of the real command."""
-    # Loaded here, it is inherited by the command's worker, which would else load it on every call.
-    import_module("loopfix.project.engine")
-    arguments = ["--no-cache", "--format=json", *flags, str(path)]
-    result = CliRunner().invoke(cli.loopfix, arguments, standalone_mode=False)
-    if result.return_value not in (0, 1):
-        raise FaultError(f"loopfix crashed: {result.exception!r} {result.output[-2000:]}")
-    return [] if "--apply" in flags else json.loads(result.stdout)
+class GeneratorError(Exception):
+    """The program cannot judge a fix, so the fault is not loopfix's."""
 
 
 def comments(text):
@@ -46,7 +34,7 @@ def comments(text):
 
 
 def errors(findings):
-    return [f"{f['code']} at line {f['line']}" for f in findings if f["severity"] == "error"]
+    return [f"{f.code} at line {f.place.line}" for f in findings if f.severity == "error"]
 
 
 def without_names(outcome):
@@ -54,92 +42,130 @@ def without_names(outcome):
     return [line for line in lines if not line.startswith(CHECKPOINT_NAMES)], outcome.error
 
 
-class Trial:
-    """One recipe, on one TensorFlow."""
+def gist(error):
+    """An error's type and first words, without the names, numbers and places that a fix moves."""
+    kind = error.partition(":")[0]
+    # AutoGraph puts a traceback first, and then the type again.
+    message = re.sub(r"<.*?>|'\S*'|\".*?\"", "", error.rpartition(f"{kind}: ")[2])
+    return [kind, *[word for word in message.split() if word.isalpha()][:8]]
 
-    def __init__(self, recipe, engine, folder, loopfix):
-        self.flags = [f"--strategy={recipe.strategy}"]
+
+class Trial:
+    """One case, on one TensorFlow."""
+
+    def __init__(self, case, engine, folder, api):
+        self.case = case
         self.engine = engine
         self.path = Path(folder, "main.py")
-        self.loopfix = loopfix
+        self.api = api
         self.outcomes = {}
 
     def run(self, text):
         if text not in self.outcomes:
-            self.path.write_bytes(text)
-            self.outcomes[text] = self.engine.run(self.path)
+            # A folder for each run, since some programs write files.
+            with tempfile.TemporaryDirectory() as folder:
+                Path(folder, "main.py").write_bytes(text)
+                self.outcomes[text] = self.engine.run(Path(folder, "main.py"))
         return self.outcomes[text]
 
-    def check(self, text):
-        self.path.write_bytes(text)
-        return self.loopfix(self.path, *self.flags)
+    def require_repeatable(self):
+        """A difference proves nothing if a program also differs from itself."""
+        for text, outcome in list(self.outcomes.items()):
+            # A changed text, so that no stored verdict answers.
+            again = self.run(text + b"\n# again\n")
+            if (again.prints, bool(again.error)) != (outcome.prints, bool(outcome.error)):
+                raise GeneratorError(f"two runs differ:\n{outcome}\n{again}\n\n{text.decode()}")
 
-    def applied(self, text, *flags):
+    def call(self, function, text, **settings):
+        """The text afterwards, and the findings that remain."""
         self.path.write_bytes(text)
-        self.loopfix(self.path, "--apply", *flags, *self.flags)
-        return self.path.read_bytes()
+        result = function(self.path, **self.case.settings, **settings)
+        if result.problems:
+            raise FaultError(f"loopfix crashed: {result.problems}")
+        return self.path.read_bytes(), result.findings
 
-    def fix(self, text, *flags):
-        """The fixed text, held to what every fix promises, safe or not."""
-        fixed = self.applied(text, *flags)
+    def fix(self, text, **settings):
+        """Like `call`, with the text held to what every fix promises, safe or not."""
+        fixed, remaining = self.call(self.api.fix_paths, text, **settings)
         if fixed == text:
-            return text
+            return text, remaining
         try:
             compile(fixed, "main.py", "exec")
         except SyntaxError as error:
             raise FaultError(f"the fixed text does not compile: {error}", fixed=fixed) from None
-        if lost := comments(text) - comments(fixed):
-            raise FaultError(f"comments were lost: {list(lost)}", fixed=fixed)
+        if lost := (comments(text) - comments(fixed)).keys() - {self.case.stale_comment}:
+            raise FaultError(f"comments were lost: {sorted(lost)}", fixed=fixed)
         if fixed.count(b"\r\n") != (fixed.count(b"\n") if b"\r\n" in text else 0):
             raise FaultError("the line ends changed", fixed=fixed)
-        if (again := self.applied(fixed, *flags)) != fixed:
+        if (again := self.call(self.api.fix_paths, fixed, **settings)[0]) != fixed:
             raise FaultError("a second --apply changed the file", fixed=fixed, again=again)
-        return fixed
+        return fixed, remaining
 
-    def examine(self, text, correct):
-        before = self.run(text)
-        findings = self.check(text)
-        if not before.error and errors(findings):
-            raise FaultError(f"a program that runs got an error: {errors(findings)}")
-        fixed = self.fix(text) if findings else text
-        remaining = findings if fixed == text else self.check(fixed)
-        if fixed != text and not before.error:
+    def has_another_mistake(self, remaining):
+        """Then the program is known to fail still, and there is nothing to compare."""
+        return not self.case.has_one_mistake and errors(remaining)
+
+    def judge_safe_fix(self, text, fixed, remaining):
+        before, wanted = self.run(text), self.run(self.case.correct)
+        if not before.error and not self.case.is_silently_wrong:
             if (after := self.run(fixed)) != before:
                 raise FaultError(f"a program that ran changed:\n{before}\n{after}", fixed=fixed)
-            if errors(remaining):
-                raise FaultError(f"a program that runs got {errors(remaining)}", fixed=fixed)
-        # While an error remains the program is known to fail, and there is nothing to compare.
-        elif fixed != text and not errors(remaining):
-            wanted, after = self.run(correct), self.run(fixed)
-            if without_names(after) != without_names(wanted):
-                reason = f"the safe fix differs from the correct version:\n{wanted}\n{after}"
-                raise FaultError(reason, fixed=fixed)
+        elif not self.has_another_mistake(remaining) and not self.is_right(fixed):
+            reason = f"the safe fix differs from the correct version:\n{wanted}\n{self.run(fixed)}"
+            raise FaultError(reason, fixed=fixed)
+        if not before.error and errors(remaining):
+            raise FaultError(f"a program that runs got {errors(remaining)}", fixed=fixed)
 
-        has_unsafe = any(f["fix"] for f in remaining) and self.fix(fixed, "--unsafe-fixes") != fixed
+    def judge_unsafe_fix(self, text, fixed, remaining):
+        before = self.run(text).error
+        if before and not self.has_another_mistake(remaining):
+            after = self.run(fixed).error
+            if gist(after) == gist(before):
+                raise FaultError(f"the unsafe fix leaves the same error:\n{after}", fixed=fixed)
+
+    def is_right(self, fixed):
+        return without_names(self.run(fixed)) == without_names(self.run(self.case.correct))
+
+    def examine(self, text):
+        failed = bool(self.run(text).error)
+        _, findings = self.call(self.api.check_paths, text)
+        if not failed and errors(findings):
+            raise FaultError(f"a program that runs got an error: {errors(findings)}")
+        fixed, remaining = self.fix(text) if findings else (text, findings)
         if fixed != text:
-            result = "partly fixed" if remaining else "safely fixed"
-        elif before.error and not errors(findings):
-            result = "not reported"
-        elif not findings:
-            result = "nothing to report"
-        else:
-            result = "unsafe only" if has_unsafe else "no fix"
-        return Verdict(bool(before.error), result)
+            self.judge_safe_fix(text, fixed, remaining)
+        forced = fixed
+        if any(finding.fix for finding in remaining):
+            forced, left = self.fix(fixed, unsafe_fixes=True)
+            if forced != fixed:
+                self.judge_unsafe_fix(fixed, forced, left)
+
+        if fixed != text:
+            return "partly fixed" if remaining else "safely fixed"
+        if forced != text:
+            is_right = not errors(left) and self.is_right(forced)
+            return "unsafe and right" if is_right else "unsafe and different"
+        if failed and not errors(findings):
+            return "not reported"
+        if findings:
+            return "no fix"
+        is_wrong = self.case.is_silently_wrong and not self.is_right(text)
+        return "not reported" if is_wrong else "nothing to report"
 
 
-def judge(recipe, engine, loopfix=run_loopfix):
-    """A verdict on the recipe's program, or a FaultError whose texts hold both its versions."""
-    text, correct = program(recipe, correct=False), program(recipe, correct=True)
+def judge(case, engine, api=loopfix):
+    """One of RESULTS, or a FaultError whose texts hold both its versions."""
     with tempfile.TemporaryDirectory() as folder:
-        trial = Trial(recipe, engine, folder, loopfix)
+        trial = Trial(case, engine, folder, api)
+        if error := trial.run(case.correct).error:
+            raise GeneratorError(f"{error}\n\n{case.correct.decode()}")
         subject = "the correct version"
         try:
-            if error := trial.run(correct).error:
-                raise FaultError(f"the generator is wrong, for this fails: {error}")
-            if correct != text:
-                trial.examine(correct, correct)
+            if case.correct != case.text:
+                trial.examine(case.correct)
             subject = "the program"
-            return trial.examine(text, correct)
+            return trial.examine(case.text)
         except FaultError as fault:
-            reason = f"in {subject}, with {' '.join(trial.flags)}: {fault}"
-            raise FaultError(reason, main=text, correct=correct, **fault.texts) from None
+            trial.require_repeatable()
+            reason = f"in {subject}, with {case.settings or 'no settings'}: {fault}"
+            raise FaultError(reason, main=case.text, correct=case.correct, **fault.texts) from None

@@ -1,8 +1,31 @@
 """Turn lines of code into a file in one of many styles."""
 
 import re
+from typing import NamedTuple
 
 STEP = "    "
+
+
+class Layout(NamedTuple):
+    indent: str
+    newline: str
+    final_newline: bool
+    alias: str
+    comments: bool
+    docstrings: bool
+    style: str
+
+
+def draw_layout(draw):
+    return Layout(
+        indent=draw.one_of(STEP, "  ", "\t", "   "),
+        newline=draw.mostly("\n", "\r\n"),
+        final_newline=draw.mostly(True, False),
+        alias=draw.mostly("tf", "tensorflow", "flow"),
+        comments=draw.one_of(True, False),
+        docstrings=draw.one_of(False, True),
+        style=draw.one_of("plain", "multi-line calls", "semicolons", "one-line suites"),
+    )
 
 
 def block(header, lines):

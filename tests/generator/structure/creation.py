@@ -6,7 +6,7 @@ runs as it is.
 """
 
 from generator.layout import call, statements, suite
-from generator.values import VALUES
+from generator.structure.values import VALUES
 
 BASE = "tf.constant([0.25, 0.75])"
 

@@ -1,42 +1,14 @@
 """Write a recipe out as a program that prints its results and its variables."""
 
-from generator import creation
 from generator.layout import as_file, block, call, define
+from generator.modes import FUNCTION_REPORT, GRAPH_REPORT, IMPORTS
+from generator.structure import creation
 
-# The line of output that only a program which already ran has to keep.
-CHECKPOINT_NAMES = "checkpoint names"
-
-IMPORTS = {
-    "tf1": ["import tensorflow as tf"],
-    "v1 behavior": ["import tensorflow.compat.v1 as tf", "", "tf.disable_v2_behavior()"],
-    "control flow v2": ["import tensorflow.compat.v1 as tf", "", "tf.disable_eager_execution()"],
-    "function": ["import tensorflow as tf", "", "tf.random.set_seed(7)"],
-    "eager": ["import tensorflow as tf", "", "tf.random.set_seed(7)"],
-}
 BASES = {"class": "", "module": "(tf.Module)", "layer": "(tf.keras.layers.Layer)"}
 REAL = {"scale": "0.5", "base": creation.BASE, "flag": "True"}
 # What a second model gets, where it can have settings of its own.
 SECOND = {**REAL, "scale": "0.125", "flag": "False"}
 STALE = {**REAL, "scale": "9.0"}
-
-# Running again after each variable is moved shows that the result really reads them.
-GRAPH_REPORT = f"""\
-variables = tf.global_variables()
-trainable = [v.name for v in tf.trainable_variables()]
-with tf.Session() as sess:
-    sess.run(tf.global_variables_initializer())
-    print(sess.run(out).astype(float).round(3).tolist())
-    pairs = list(zip(variables, sess.run(variables)))
-    print(sorted(str((a.dtype, a.tolist(), v.name in trainable, v.device)) for v, a in pairs))
-    for v, a in pairs:
-        v.load(a + 1, sess)
-    print(sess.run(out).astype(float).round(3).tolist())
-print(sorted(v.name for v in variables if "stored" in v.name))
-print("{CHECKPOINT_NAMES}", sorted(v.name for v in variables))"""
-FUNCTION_REPORT = """\
-print(sorted(str((v.numpy().dtype, v.numpy().tolist(), v.trainable)) for v in variables))
-for v in variables:
-    v.assign(v.numpy() + 1)"""
 
 
 def program(recipe, *, correct):

@@ -1,7 +1,8 @@
 """Judge loopfix's fixes on many generated programs, with TensorFlow as the judge.
 
 It needs the test dependencies, and LOOPFIX_TF1_PYTHON for the programs that run on TensorFlow 1.15.
-Each fault is saved as a folder with main.py, correct.py, fixed.py and reason.txt.
+Each fault is saved as a folder with main.py, correct.py, fixed.py and reason.txt. So are the
+programs that were not reported, or not judged: TensorFlow fails on a rare correct version too.
 """
 
 from __future__ import annotations
@@ -92,7 +93,7 @@ def main() -> int:
     total = tallies["All"] = sum(tallies.values(), Counter())
     rows = [(name, *(tally[column] for column in COLUMNS)) for name, tally in tallies.items()]
     print_table(("Family", *map(str.capitalize, COLUMNS)), rows)
-    return 1 if total["faults"] or total["not judged"] else 0
+    return 1 if total["faults"] else 0
 
 
 if __name__ == "__main__":

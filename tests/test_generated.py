@@ -14,8 +14,8 @@ from generator.plans import Plan, plans
 import loopfix
 
 PLAIN = [Plan(family) for family in FAMILIES]
-# Each family's second mode, as its plain program has the first.
-SEEDED = plans([1])
+# Each family's second and third modes, as its plain program has the first.
+SEEDED = plans([1, 2])
 
 
 def each_of(chosen):

@@ -82,13 +82,13 @@ class Draw:
             routes.append(([f"act = {named[1]}"], [f"act{named[2]}"]))
         return self.one_of(*routes)
 
-    def meddling(self, *places):
+    def meddling(self, *places, may_be_tensor=True):
         """A call on whatever a value is read from."""
         if self.is_plain:
             return Meddling()
         # Arrays have the most ways to be changed.
         names = [*SOURCES, "array", "array", "list"]
-        if self.mode in ("function", "eager"):
+        if may_be_tensor and self.mode in ("function", "eager"):
             names.append("TensorFlow's seed")
         name = self.one_of(*names)
         # Within a trace, that seed is another graph's, and no one repair is evident.

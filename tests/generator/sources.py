@@ -95,13 +95,14 @@ SOURCES = {
         arguments=('"LEVEL"', '"LEVEL", "5"', '"LEVEL", None', '{"LEVEL": "5"}', 'LEVEL="5"'),
     ),
 }
-# With a seed of its own, an op's first draw is the same in a trace as outside it.
+# With a seed of its own, an op's first draw is the same in a trace as outside it. Its later
+# draws are not, so only the calls that set the seed are tried.
 TENSORFLOW_SEED = Source(
     ("tf.random.set_seed(3)",),
     "tf.random.uniform([2], seed=1)",
     modules=("tf.random", "tf.keras.utils", "tf.compat.v1"),
-    arguments=("7", "[2], seed=1"),
-    parameters=("seed", "shape"),
+    arguments=("7",),
+    parameters=("seed",),
 )
 # The survey has no graph, so it puts objects that allow nothing in place of the tensors.
 TENSOR_LIST = container(

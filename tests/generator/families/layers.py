@@ -8,7 +8,7 @@ from generator.layout import block
 
 def layer(draw):
     """The correct version makes and builds it on the first trace, under `tf.init_scope`."""
-    meddling = draw.meddling(BEFORE_CALL, BEFORE_LOOP, BEFORE_VALUE, LATER)
+    meddling = draw.meddling(BEFORE_CALL, BEFORE_LOOP, BEFORE_VALUE, LATER, may_be_tensor=False)
     at = meddling.at
     kind = "" if draw.rarely() else loop_kind(draw)
     level = f"float(np.ravel({meddling.read})[0])"

@@ -90,6 +90,13 @@ def groups(surveys):
         - {name for name, fixed in initializers if not fixed},
         "variable_writers": {name for each in surveys for name in each["variable_writers"]},
         "layer_attributes": {name for keras in kerases.values() for name in keras["attributes"]},
+        "attributes_of_some_layer": {
+            name
+            for trials in layers.values()
+            for _, tried in trials
+            for name in (tried or {}).get("attributes", ())
+            if not any(name in keras["attributes"] for keras in kerases.values())
+        },
         "keras_weight_attributes": {
             name
             for name in variable_attributes.intersection(kerases["3"]["weight_attributes"])

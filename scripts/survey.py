@@ -184,6 +184,7 @@ def try_layer(tf, name, cls):
     return {
         "weights": bool(layer.weights),
         "variables": bool(layer.variables),
+        "attributes": dir(layer),
         "steady": not has_effects(tf, lambda: [layer(*inputs(), **mode) for mode in modes]),
     }
 
@@ -215,7 +216,7 @@ def survey_keras(tf, keras, callables):
             for path, cls in heirs(callables, object).items()
             if ".optimizers." in path and hasattr(cls, "apply_gradients")
         ),
-        "attributes": sorted({*dir(model), *dir(model.layers[0]), *dir(tf.Module())}),
+        "attributes": sorted({*dir(model), *dir(keras.layers.Layer()), *dir(tf.Module())}),
         "weight_attributes": dir(model.weights[0]),
     }
 

@@ -16,8 +16,11 @@ from loopfix.checks import (
     variable_as_loop_var,
     variables,
 )
-from loopfix.checks.common import Checker
-from loopfix.core.findings import Finding
+from loopfix.checks.reporting import Report, Reporter
+from loopfix.core.findings import Options
+from loopfix.facts.events import Trace
+
+__all__ = ["Report", "run"]
 
 # Where two rules see one mistake, the earlier one reports it.
 _CHECKS = (
@@ -36,7 +39,8 @@ _CHECKS = (
 )
 
 
-def run(checker: Checker) -> list[Finding]:
+def run(trace: Trace, options: Options) -> list[Report]:
+    reporter = Reporter(trace, options)
     for module in _CHECKS:
-        module.check(checker)
-    return checker.findings
+        module.check(reporter)
+    return reporter.reports

@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
-from loopfix.analysis.events import Dead, Evaluation, Merged
-from loopfix.analysis.values import Tensor, tensors_in
-from loopfix.checks.common import Checker, head_of
-from loopfix.source.chunk import Site
+from loopfix.checks.reporting import Reporter
+from loopfix.core.sites import Site
+from loopfix.facts.events import SWITCHED, Dead, Evaluation, Merged
+from loopfix.facts.queries import is_tensor, marks_of, tensors_in
+from loopfix.facts.values import UNSEEN, Tensor, Value
 
 
-def check(checker: Checker) -> None:
-    for merge in checker.events(Merged):
-        checker.report(
+def check(reporter: Reporter) -> None:
+    for merge in reporter.events(Merged):
+        live = list(filter(_is_live, merge.inputs))
+        if len(set(live)) < 2 or merge.ctx.frame:
+            continue
+        reporter.report(
             "LF203",
             "warning",
             merge.site,
-            f"{merge.live} inputs of this `merge` are live",
+            f"{len(live)} inputs of this `merge` are live",
             ctx=merge.ctx,
             label="returns any one of them",
             note="`merge` forwards whichever input is ready first.",
             advice="Give it the two sides of one `switch`, or use `tf.cond`.",
         )
     seen: set[Dead] = set()
-    for event in checker.events(Evaluation):
+    for event in reporter.events(Evaluation):
         if event.how == "numpy" or event.mode != "graph" or event.ctx.is_under("try"):
             continue
         for tensor in tensors_in(event.fetches):
@@ -31,7 +35,14 @@ def check(checker: Checker) -> None:
             ):
                 if not (dead.can_be_fed and event.has_feeds):
                     seen.add(dead)
-                    _report(checker, event, tensor, dead)
+                    _report(reporter, event, tensor, dead)
+
+
+def _is_live(value: Value) -> bool:
+    """Whether it surely has a value."""
+    marks = marks_of(value)
+    is_dead = any(isinstance(mark, Dead) for mark in marks)
+    return is_tensor(value) and not is_dead and marks.isdisjoint([SWITCHED, UNSEEN])
 
 
 def _first_use(tensor: Tensor, dead: Dead) -> Site | None:
@@ -46,10 +57,10 @@ def _first_use(tensor: Tensor, dead: Dead) -> Site | None:
     return user
 
 
-def _report(checker: Checker, event: Evaluation, tensor: Tensor, dead: Dead) -> None:
-    run = (head_of(event.site), "it is fetched here")
+def _report(reporter: Reporter, event: Evaluation, tensor: Tensor, dead: Dead) -> None:
+    run = (event.site.head, "it is fetched here")
     if dead.side == "merge":
-        checker.report(
+        reporter.report(
             "LF203",
             "error",
             dead.site,
@@ -61,13 +72,13 @@ def _report(checker: Checker, event: Evaluation, tensor: Tensor, dead: Dead) -> 
         )
         return
     other = "false" if dead.side == "true" else "true"
-    checker.report(
+    reporter.report(
         "LF203",
         "error",
         _first_use(tensor, dead) or event.site,
         f"the {dead.side} output of a `switch` is used, but its predicate is always {other}",
         ctx=event.ctx,
         label="never has a value",
-        related=[(head_of(dead.site), "`switch` returns (false output, true output)"), run],
+        related=[(dead.site.head, "`switch` returns (false output, true output)"), run],
         advice=f"Use the {other} output, or `merge` the two.",
     )

@@ -2,35 +2,36 @@
 
 from __future__ import annotations
 
-from functools import partial
-
-from loopfix.analysis import api
-from loopfix.analysis.events import Dropped
-from loopfix.checks.common import Checker, chain, head_of, is_traced
-from loopfix.fixes import loop_state
+from loopfix.checks.reporting import Reporter, chain, is_traced
+from loopfix.facts.events import Discarded, Gathered
+from loopfix.facts.repairs import LostWrite
 
 
-def check(checker: Checker) -> None:
-    for event in checker.events(Dropped):
+def check(reporter: Reporter) -> None:
+    for event in reporter.events(Discarded):
         if event.ctx.is_under("probe", "wrapper", "try"):
             continue
         # Outside a frame, only a script shows for certain that it is building a graph.
         in_graph = event.mode == "graph" and (is_traced(event) or not event.ctx.assumed)
-        if event.tensor.op in api.ARRAY_UPDATES:
+        if event.tensor.updates == "array":
             if in_graph or is_traced(event):
-                _report_write(checker, event)
-        elif in_graph and not event.ctx.traced and not _can_be_fetched_by_name(event):
-            _report_assignment(checker, event)
+                _report_write(reporter, event)
+        elif in_graph and not event.ctx.traced and not _can_be_found_again(reporter, event):
+            _report_assignment(reporter, event)
 
 
-def _can_be_fetched_by_name(event: Dropped) -> bool:
-    return bool(event.tensor.args and "name" in event.tensor.args.keywords)
+def _can_be_found_again(reporter: Reporter, event: Discarded) -> bool:
+    """An op can be fetched by its name, and a training op from its collection."""
+    tensor = event.tensor
+    if any(each.collection == "operations" for each in reporter.events(Gathered)):
+        return True
+    return tensor.updates == "weights" or bool(tensor.args and "name" in tensor.args.keywords)
 
 
-def _report_write(checker: Checker, event: Dropped) -> None:
-    call = head_of(event.site).brief
+def _report_write(reporter: Reporter, event: Discarded) -> None:
+    call = event.site.head.brief
     array = call.rpartition(".")[0]
-    checker.report(
+    reporter.report(
         "LF103",
         "warning",
         event.site,
@@ -40,14 +41,14 @@ def _report_write(checker: Checker, event: Dropped) -> None:
         related=chain(event.ctx),
         note="In a graph, a TensorArray is not changed in place.",
         advice=f"Write `{array} = {call}(...)`, and carry `{array}` through the loop.",
-        fix=partial(loop_state.rebind_write, event),
+        mistake=LostWrite(event),
     )
 
 
-def _report_assignment(checker: Checker, event: Dropped) -> None:
-    call = head_of(event.site).brief
+def _report_assignment(reporter: Reporter, event: Discarded) -> None:
+    call = event.site.head.brief
     remedy = f"Put what follows under `with tf.control_dependencies([{call}(...)]):`."
-    checker.report(
+    reporter.report(
         "LF103",
         "warning",
         event.site,

@@ -4,30 +4,29 @@ from __future__ import annotations
 
 from functools import partial
 
-import libcst as cst
+from loopfix.checks.reporting import Reporter, chain, grouped, is_traced, noun
+from loopfix.facts.context import FrameMark
+from loopfix.facts.events import Escape, Store
+from loopfix.facts.repairs import KeptTensor, MisplacedConstant
+from loopfix.facts.values import OPAQUE, RANDOM, STATEFUL, Tensor
 
-from loopfix.analysis.context import FrameMark
-from loopfix.analysis.events import Escape, Store
-from loopfix.analysis.values import Tensor
-from loopfix.checks.common import Checker, chain, grouped, head_of, is_traced, noun
-from loopfix.fixes import hoist, tensor_array
-from loopfix.fixes.dependencies import UNREPEATABLE
+_UNREPEATABLE = frozenset([RANDOM, STATEFUL, OPAQUE])
 
 
-def check(checker: Checker) -> None:
+def check(reporter: Reporter) -> None:
     escapes = [
         (e, e.tensor.store)
-        for e in checker.events(Escape)
-        if e.tensor.store and _fails(checker, e, e.tensor.store)
+        for e in reporter.events(Escape)
+        if e.tensor.store and _fails(reporter, e, e.tensor.store)
     ]
     for group in grouped(escapes, lambda pair: pair[1].site.node):
         escape, store = group[0]
         tensor = escape.tensor
         where = noun(tensor.frame) if tensor.frame else "loop"
-        use = head_of(escape.site)
+        use = escape.site.head
         related = [*chain(store.ctx), (use, f"it is used here, outside the {where}")]
-        report = partial(checker.report, ctx=store.ctx, related=related)
-        kept_in = _holder_text(store)
+        report = partial(reporter.report, ctx=store.ctx, related=related)
+        kept_in = store.site.subject.brief
         if store.collection:
             report(
                 "LF006",
@@ -38,7 +37,7 @@ def check(checker: Checker) -> None:
                 note=f"Nothing outside a {where} can depend on an op inside it.",
                 advice=_collection_advice(store.collection),
             )
-        elif is_constant(tensor) and checker.enabled("LF002") and not _is_appended(store):
+        elif is_constant(tensor) and reporter.enabled("LF002") and not _is_appended(store):
             report(
                 "LF002",
                 "error",
@@ -47,7 +46,7 @@ def check(checker: Checker) -> None:
                 label=f"made in the {where}'s frame",
                 note=f"A tensor leaves a {where} only as one of its results.",
                 advice=f"Build the value of `{kept_in}` before the {where}.",
-                fix=partial(hoist.constant, tensor),
+                mistake=MisplacedConstant(tensor),
             )
         else:
             report(
@@ -60,11 +59,11 @@ def check(checker: Checker) -> None:
                 advice=f"Make `{kept_in}` a `tf.TensorArray` that the loop carries and writes to."
                 if _is_appended(store) and where == "loop"
                 else f"Return the value from the {where}, and assign `{kept_in}` from its result.",
-                fix=partial(tensor_array.fix, store, tensor),
+                mistake=KeptTensor(store, tensor),
             )
 
 
-def _fails(checker: Checker, escape: Escape, store: Store) -> bool:
+def _fails(reporter: Reporter, escape: Escape, store: Store) -> bool:
     frame = escape.tensor.frame
     if not frame or not is_traced(store) or escape.ctx.is_under("try", "probe"):
         return False
@@ -72,7 +71,7 @@ def _fails(checker: Checker, escape: Escape, store: Store) -> bool:
         return False
     # A TF1 branch's tensor may feed later ops, which run whenever that branch is taken.
     only_branches = not any(each.is_loop for each in frame.chain() if not each.is_open)
-    if only_branches and frame.mode == "graph" and not checker.trace.dialect.control_flow_v2:
+    if only_branches and frame.mode == "graph" and not reporter.trace.dialect.control_flow_v2:
         return escape.fetched
     return True
 
@@ -80,18 +79,11 @@ def _fails(checker: Checker, escape: Escape, store: Store) -> bool:
 def is_constant(tensor: Tensor) -> bool:
     """Whether it has the same value on every iteration, and could be built anywhere."""
     varies = any(isinstance(mark, FrameMark) and mark.kind != "inside" for mark in tensor.marks)
-    return not varies and not tensor.marks & UNREPEATABLE and tensor.kind == "tensor"
+    return not varies and not tensor.marks & _UNREPEATABLE and tensor.kind == "tensor"
 
 
 def _is_appended(store: Store) -> bool:
-    return isinstance(store.site.node, cst.Call | cst.AugAssign)
-
-
-def _holder_text(store: Store) -> str:
-    node = store.site.node
-    if isinstance(node, cst.Call) and isinstance(node.func, cst.Attribute):
-        return store.site.at(node.func.value).brief
-    return store.site.at(getattr(node, "target", node)).brief
+    return store.site.form in ("call", "update")
 
 
 def _collection_advice(collection: str) -> str:

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from loopfix.analysis.events import Evaluation
-from loopfix.analysis.values import Parameter, Tensor, Variable, tensors_in
-from loopfix.checks.common import Checker, chain, head_of, is_traced, is_unconditional
+from loopfix.checks.reporting import Reporter, chain, is_traced, is_unconditional
+from loopfix.facts.events import Evaluation
+from loopfix.facts.queries import tensors_in
+from loopfix.facts.values import Parameter, Tensor, Variable
 
 
-def check(checker: Checker) -> None:
-    for event in checker.events(Evaluation):
+def check(reporter: Reporter) -> None:
+    for event in reporter.events(Evaluation):
         if is_traced(event) and is_unconditional(event.ctx) and _has_no_value(event):
-            checker.report(
+            reporter.report(
                 "LF201",
                 "error",
                 event.site,
-                f"`{head_of(event.site).brief}()` asks for a value while the graph is being built",
+                f"`{event.site.head.brief}()` asks for a value while the graph is being built",
                 ctx=event.ctx,
                 label="there is no value yet",
                 related=chain(event.ctx),

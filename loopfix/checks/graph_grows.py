@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
-from functools import partial
 
-import libcst as cst
-
-from loopfix.analysis import api
-from loopfix.analysis.context import PythonLoop
-from loopfix.analysis.events import OpBuilt
-from loopfix.analysis.values import Tensor, Variable
-from loopfix.checks.common import Checker, grouped, head_of
-from loopfix.fixes import python_loop
+from loopfix.checks.reporting import Reporter, grouped
+from loopfix.facts.context import PythonLoop
+from loopfix.facts.events import How, OpBuilt, Trace
+from loopfix.facts.repairs import RebuiltOps
+from loopfix.facts.values import UNSEEN, Tensor, Variable
 
 # A loop with fewer passes than this, each building something else, is building a graph.
 _LONG = 10
+# So is one over a table with fewer rows than this, such as the cases of a test.
+_LONG_TABLE = 100
 
 
-def check(checker: Checker) -> None:
-    by_loop = grouped(checker.events(OpBuilt), lambda event: event.loop)
+def check(reporter: Reporter) -> None:
+    by_loop = grouped(reporter.events(OpBuilt), lambda event: event.loop)
     events = [
         e for built in by_loop if not _builds_different_things(built) for e in built if _grows(e)
     ]
@@ -29,22 +27,22 @@ def check(checker: Checker) -> None:
         for source in event.tensor.inputs
         if source.site.node is not event.site.node
     }
-    last = [event for event in events if event.site.node not in consumed and _is_used(event)]
+    last = [e for e in events if e.site.node not in consumed and _is_used(e, reporter.trace)]
     for group in grouped(last, _line):
         sites = grouped(group, lambda event: event.site.node)
         event = min(sites[0], key=lambda each: each.loop.born)
         loop = event.loop
-        related = [(head_of(loop.site), "each pass of this loop builds it again")]
+        related = [(loop.site.head, "each pass of this loop builds it again")]
         related += [
-            (head_of(call.site), "through this call")
+            (call.site.head, "through this call")
             for call in event.ctx.calls_since(loop.ctx)
             if call.site
         ]
         related += [(each[0].site, "and this") for each in sites[1:]]
         related += [(source.site, "this is built again too") for source in _sources(event)]
-        related.append((head_of(loop.runs[0]), "the session runs here"))
+        related.append((loop.runs[0].head, "the session runs here"))
         finalized = event.finalized_at is not None
-        checker.report(
+        reporter.report(
             "LF202",
             "error" if finalized else "warning",
             event.site,
@@ -57,7 +55,7 @@ def check(checker: Checker) -> None:
             note="Nodes are never removed from a graph, so the program gets ever slower.",
             advice=f"Build `{event.site.brief}` once, before the loop, with a `tf.placeholder` for "
             "each value that changes, and feed those to `Session.run`.",
-            fix=partial(python_loop.fix, sites),
+            mistake=RebuiltOps(sites),
         )
 
 
@@ -92,29 +90,31 @@ def _grows(event: OpBuilt) -> bool:
     loop, tensor = event.loop, event.tensor
     if loop.differs or not loop.runs or event.ctx.traced or event.ctx.graph is not loop.ctx.graph:
         return False
-    if not isinstance(loop.site.node, cst.For | cst.While):
+    if loop.site.form not in ("for", "while"):
         return False  # a comprehension builds a list of different things
     for condition in event.ctx.conditions[len(loop.ctx.conditions) :]:
-        if condition.kind != "try" and not python_loop.is_periodic(condition.site.node):
+        if condition.kind != "try" and condition.site.form != "periodic":
             return False
     if event.finalized_at or loop not in tensor.marks:
         return True
     if not _feeds_data_only(tensor, loop):
         return False
-    if event.ctx.assumed and not (loop.is_counted or loop.count):
+    if not (loop.is_counted or loop.count) and (event.ctx.assumed or UNSEEN in tensor.marks):
         return False  # it may be a short list of different things
-    is_long = loop.count >= _LONG if loop.count else isinstance(loop.site.node, cst.While)
-    return is_long or loop.runs_prebuilt or (tensor.op in api.ASSIGNMENTS and loop.is_counted)
+    least = _LONG if loop.is_counted else _LONG_TABLE
+    is_long = loop.count >= least if loop.count else loop.site.form == "while"
+    return is_long or loop.runs_prebuilt or (tensor.updates == "variable" and loop.is_counted)
 
 
-def _is_used(event: OpBuilt) -> bool:
+def _is_used(event: OpBuilt, trace: Trace) -> bool:
     """An op that the loop does not run may be part of a graph that is still being built."""
-    return event.tensor.fetched or event.tensor.op == "Saver" or event.finalized_at is not None
+    is_fetched = trace.is_used(event.tensor, How.FETCHED)
+    return is_fetched or event.tensor.op == "Saver" or event.finalized_at is not None
 
 
 def _feeds_data_only(tensor: Tensor, loop: PythonLoop) -> bool:
     """Whether each pass applies the op to the same graph, and only Python data changes."""
-    if tensor.op in api.ASSIGNMENTS:
+    if tensor.updates == "variable":
         return (
             bool(tensor.inputs)
             and loop not in tensor.inputs[0].marks

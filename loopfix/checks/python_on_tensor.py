@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from loopfix.analysis.events import PythonUse
-from loopfix.checks.common import Checker, chain, is_traced, is_unconditional
+from loopfix.checks.reporting import Reporter, chain, is_traced, is_unconditional
+from loopfix.facts.events import PythonUse
 
 # For each kind of use: what is wrong, and what to write.
 _WORDING = {
@@ -31,12 +31,12 @@ _WORDING = {
 }
 
 
-def check(checker: Checker) -> None:
-    for event in checker.events(PythonUse):
+def check(reporter: Reporter) -> None:
+    for event in reporter.events(PythonUse):
         if is_traced(event) and is_unconditional(event.ctx):
             message, advice = _WORDING[event.kind]
             operand = event.operand.brief
-            checker.report(
+            reporter.report(
                 "LF105",
                 "warning" if event.kind == "equality" else "error",
                 event.site,

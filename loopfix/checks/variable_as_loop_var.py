@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from loopfix.analysis.events import CarriedAssignment
-from loopfix.checks.common import Checker, chain, is_traced, is_unconditional
+from loopfix.checks.reporting import Reporter, chain, is_traced, is_unconditional
+from loopfix.facts.events import Assignment
+from loopfix.facts.values import Tensor, Value, Variable
 
 
-def check(checker: Checker) -> None:
-    for event in checker.events(CarriedAssignment):
-        if is_traced(event) and is_unconditional(event.ctx):
+def check(reporter: Reporter) -> None:
+    for event in reporter.events(Assignment):
+        is_sure = is_traced(event) and is_unconditional(event.ctx)
+        if is_sure and event.operand and _was_variable(event.target):
             name = event.operand.brief
-            checker.report(
+            reporter.report(
                 "LF104",
                 "error",
                 event.site,
@@ -22,3 +24,11 @@ def check(checker: Checker) -> None:
                 advice=f"Take the variable out of `loop_vars` and use it directly, "
                 f"or return the new value of `{name}`.",
             )
+
+
+def _was_variable(target: Value) -> bool:
+    """Whether it is, or is a slice of, a loop variable that started as a variable."""
+    whole = target.origin if isinstance(target, Tensor) and target.op == "slice" else target
+    if not isinstance(whole, Tensor):
+        return False
+    return whole.op == "loop_var" and isinstance(whole.origin, Variable)

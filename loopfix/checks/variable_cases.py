@@ -2,114 +2,97 @@
 
 from __future__ import annotations
 
-from enum import IntEnum, auto
 from typing import NamedTuple
 
-import libcst as cst
-
-from loopfix.analysis import api
-from loopfix.analysis.context import Context, Frame, FrameMark
-from loopfix.analysis.events import VariableMade
-from loopfix.analysis.values import (
-    Const,
-    Handle,
-    Instance,
-    Plain,
-    Tensor,
-    Variable,
-    leaves,
-    options_of,
-)
-from loopfix.facts.dialect import Dialect
-from loopfix.fixes.route import Spot
-from loopfix.fixes.variables import owner_within
+from loopfix.facts.context import Context, Frame, FrameMark
+from loopfix.facts.events import How, Trace, VariableMade
+from loopfix.facts.queries import const_of, leaves, options_of
+from loopfix.facts.repairs import Misplacement, Visit
+from loopfix.facts.values import Const, Handle, Plain, Tensor
 from loopfix.specs import names
 
 
-class Mistake(IntEnum):
-    """The gravest first."""
-
-    DEPENDS_ON_LOOP = auto()
-    CROSSES_FRAME = auto()
-    EACH_TRACE_IN_LOOP = auto()
-    EACH_TRACE = auto()
-    GUARD_IN_AUTOGRAPH = auto()
-    MADE_ONCE = auto()
-    EACH_ITERATION = auto()
-
-
 class Case(NamedTuple):
-    mistake: Mistake
+    how: Misplacement
     event: VariableMade
-    spot: Spot  # the creation of the variable, or of the object that owns it
+    visit: Visit  # the creation of the variable, or of the object that owns it
 
 
-def classify(event: VariableMade, dialect: Dialect) -> Case | None:
+def classify(event: VariableMade, trace: Trace) -> Case | None:
     ctx, frames = event.ctx, event.ctx.frames()
     traced = ctx.traced if event.mode == "function" else None
     region = traced or (frames[-1] if frames else None)
     if not region or event.reused or ctx.conditions_since(region.ctx) & {"wrapper", "try"}:
         return None
     if event.mode == "graph":
-        mistake = _in_graph(event, [f for f in frames if f.api != "tf.vectorized_map"], dialect)
-        return Case(mistake, event, Spot(event.site, ctx)) if mistake else None
-    if _is_never_built(event):
+        how = _in_graph(event, [f for f in frames if f.api != "tf.vectorized_map"], trace)
+        return Case(how, event, Visit(event.site, ctx)) if how else None
+    if _is_never_built(event, trace) or (event.mode == "function" and _is_local(event)):
         return None
-    owner = owner_within(event, region.born)
-    spot = Spot(owner.site, owner.ctx) if owner else Spot(event.site, ctx)
-    loops = [frame for frame in spot.ctx.frames() if frame.is_loop]
+    owner = event.owner_since(region.born)
+    visit = Visit(owner.site, owner.ctx) if owner else Visit(event.site, ctx)
+    loops = [frame for frame in visit.ctx.frames() if frame.is_loop]
     if event.mode == "eager":
-        repeats = loops and _repeats(event, loops[0].ctx)
-        return Case(Mistake.EACH_ITERATION, event, spot) if repeats else None
+        repeats = loops and _repeats(event, loops[0].ctx, trace)
+        return Case(Misplacement.EACH_ITERATION, event, visit) if repeats else None
     if loops or (traced and traced.certain and traced.kind != "estimator"):
-        return _in_function(event, spot, loops, region.ctx)
+        return _in_function(event, visit, loops, region.ctx, trace)
     return None
 
 
-def _is_never_built(event: VariableMade) -> bool:
+def _is_never_built(event: VariableMade, trace: Trace) -> bool:
     """A layer gets its weights when it is first called."""
-    layer = event.value
-    if not isinstance(layer, Handle) or layer.name not in api.WEIGHTED_LAYERS:
+    if event.maker.kind != "layer" or not isinstance(event.value, Handle):
         return False
-    return not (layer.is_called or layer.kept or event.owner)
+    return not (event.owner or trace.is_used(event.value, How.CALLED, How.KEPT, How.HANDED_OVER))
+
+
+def _is_local(event: VariableMade) -> bool:
+    """With lifting turned off, a function may make a fresh variable on every call."""
+    lifting = event.args.keywords.get("experimental_enable_variable_lifting")
+    return lifting is not None and const_of(lifting, False) is False
 
 
 def _in_function(
-    event: VariableMade, spot: Spot, loops: list[Frame], start: Context
+    event: VariableMade, visit: Visit, loops: list[Frame], start: Context, trace: Trace
 ) -> Case | None:
-    repeats = _repeats(event, start)
+    repeats = _repeats(event, start, trace)
     surely_runs = not event.ctx.conditions_since(start)
-    is_direct = spot.site is event.site and not event.deferred
+    is_direct = visit.site is event.site and not event.deferred
     if is_direct and "varies" in _frame_kinds(event, loops):
-        return Case(Mistake.DEPENDS_ON_LOOP, event, spot) if repeats or surely_runs else None
+        return Case(Misplacement.DEPENDS_ON_LOOP, event, visit) if repeats or surely_runs else None
     if repeats:
-        return Case(Mistake.EACH_TRACE_IN_LOOP if loops else Mistake.EACH_TRACE, event, spot)
-    store = _guard_in_autograph(event, spot)
-    return Case(Mistake.GUARD_IN_AUTOGRAPH, event, store) if store and surely_runs else None
+        return Case(
+            Misplacement.EACH_TRACE_IN_LOOP if loops else Misplacement.EACH_TRACE, event, visit
+        )
+    store = _guard_in_autograph(event, visit)
+    return Case(Misplacement.GUARD_IN_AUTOGRAPH, event, store) if store and surely_runs else None
 
 
-def _in_graph(event: VariableMade, frames: list[Frame], dialect: Dialect) -> Mistake | None:
+def _in_graph(event: VariableMade, frames: list[Frame], trace: Trace) -> Misplacement | None:
     kinds = _frame_kinds(event, frames)
     if "varies" in kinds or {"shape", "inside"} <= kinds:
-        return Mistake.DEPENDS_ON_LOOP
+        return Misplacement.DEPENDS_ON_LOOP
     if "inside" in kinds:
-        return Mistake.CROSSES_FRAME
+        return Misplacement.CROSSES_FRAME
     if not frames or event.ctx.lifted:
         return None
     if event.maker.kind == "optimizer" and event.symbol:
-        # Keras 3 builds the initial values of an optimizer's variables on the spot.
+        # Keras 3 builds the initial values of an optimizer's variables on the visit.
+        dialect = trace.dialect
         is_keras3 = dialect.only_tf2 and names.may_be_keras3(event.symbol.path)
-        return Mistake.CROSSES_FRAME if is_keras3 and not dialect.keras2 else None
+        return Misplacement.CROSSES_FRAME if is_keras3 and not dialect.keras2 else None
     if event.maker.kind != "variable" or event.deferred or not event.initial:
         return None
     is_value = all(isinstance(leaf, Tensor | Const | Plain) for leaf in leaves(event.initial))
     in_loop = any(frame.is_loop for frame in frames)
-    return Mistake.MADE_ONCE if is_value and in_loop and _repeats(event, frames[-1].ctx) else None
+    repeats = in_loop and _repeats(event, frames[-1].ctx, trace)
+    return Misplacement.MADE_ONCE if is_value and repeats else None
 
 
 def _frame_kinds(event: VariableMade, frames: list[Frame]) -> set[str]:
     """How the initial value relates to the frames, on every path."""
-    per_option = [
+    per_option: list[set[str]] = [
         {
             mark.kind
             for leaf in leaves(option, certain=True)
@@ -122,23 +105,25 @@ def _frame_kinds(event: VariableMade, frames: list[Frame]) -> set[str]:
     return set.intersection(*per_option) if per_option else set()
 
 
-def _repeats(event: VariableMade, start: Context) -> bool:
+def _repeats(event: VariableMade, start: Context, trace: Trace) -> bool:
     """Made a second time, and not behind an undecided test that may be a create-once guard."""
     conditions = event.ctx.conditions_since(start)
-    holders = (event.value, event.owner)
-    kept = any(isinstance(each, Variable | Handle | Instance) and each.kept for each in holders)
-    return event.repeats and "probe" not in conditions and not (conditions and kept)
+    kept = any(trace.is_used(v, How.KEPT, How.HANDED_OVER) for v in (event.value, event.owner))
+    # A loop over the keys that are still missing is such a test.
+    loops = (loop for loop in event.ctx.loops if loop not in start.loops)
+    is_guarded = conditions or any(loop.may_be_empty and not loop.is_counted for loop in loops)
+    return event.repeats and "probe" not in conditions and not (is_guarded and kept)
 
 
-def _guard_in_autograph(event: VariableMade, spot: Spot) -> Spot | None:
+def _guard_in_autograph(event: VariableMade, visit: Visit) -> Visit | None:
     """AutoGraph threads the attributes that its loop assigns, which defeats a guard there."""
-    frame = spot.ctx.frame
+    frame = visit.ctx.frame
     if not frame or not frame.is_autograph:
         return None
     for (holder, made), store in frame.stores.items():
         is_direct = store.ctx.activation is frame.ctx.activation and holder.born < frame.born
-        is_attribute = isinstance(store.site.node, cst.Attribute)
+        is_attribute = store.site.form == "attribute"
         if is_direct and is_attribute and made in (event.value, event.owner):
-            calls = spot.ctx.calls_since(frame.ctx)
-            return Spot(calls[0].site, store.ctx) if calls and calls[0].site else spot
+            calls = visit.ctx.calls_since(frame.ctx)
+            return Visit(calls[0].site, store.ctx) if calls and calls[0].site else visit
     return None

@@ -12,7 +12,10 @@ class Shared(Enum):
     RUNTIME = "TensorFlow's set-up"  # devices, threads, eager or graph, the default graph
     POLICY = "Keras's default settings"  # floatx, the dtype policy, the image format
     COLLECTIONS = "the graph's collections"  # its variables, summaries and the like, in order
-    NAMES = "the names of ops and variables"
+    NAMES = "the names of variables and scopes"
+    OPS = "the graph's ops, by name"
+    FULL_NAMES = "the names by which variables are restored or picked"
+    OWNERS = "which object holds each variable"
     ENVIRONMENT = "the environment"  # its variables, the arguments, the working directory
     FILES = "files"
     OUTSIDE = "the clock and the terminal"

@@ -31,6 +31,7 @@ _TF1_IMPORTS = frozenset(["Session", "placeholder", "get_variable", "dynamic_rnn
 _RUNS_GRAPH = re.compile(r"\.(?:\w*Session|placeholder)\(")
 _DISABLES_V2 = re.compile(r"disable_(?:v2_behavior|eager_execution)\(")
 _ENABLES_EAGER = re.compile(r"enable_(?:v2_behavior|eager_execution)\(")
+_EAGER_SWITCH = re.compile(r"run_functions_eagerly\((?!False)")
 _EAGER_STYLE = re.compile(r"\.numpy\(\)|GradientTape\(|tf\.function\b")
 
 
@@ -56,10 +57,16 @@ def dialect_of(path: str, code: str, resolver: Resolver, options: Options) -> Di
         only_tf2=disabled and not only_tf1,
         control_flow_v2=_has_control_flow_v2(code, only_tf1),
         keras2=keras2,
-        functions_run_eagerly=bool(re.search(r"run_functions_eagerly\((?!False)", code)),
+        functions_run_eagerly=_may_switch_to_eager(path, code, resolver),
         keras_runs_eagerly=foreign_keras
         or bool(re.search(r"(?:run_eagerly|dynamic)\s*=\s*(?!False)\w", code)),
     )
+
+
+def _may_switch_to_eager(path: str, code: str, resolver: Resolver) -> bool:
+    """The switch may be thrown where no trace goes. One that a trace sees overrides this."""
+    texts = map(resolver.workspace.text, imported_modules(path, resolver, 2))
+    return any(_EAGER_SWITCH.search(text) for text in (code, *texts))
 
 
 def _has_control_flow_v2(code: str, only_tf1: bool) -> bool:

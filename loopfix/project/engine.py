@@ -1,15 +1,15 @@
-"""Check one file: trace it, run the rules, and verify their fixes."""
+"""Check one file: trace it, run the rules, and find their fixes."""
 
 from __future__ import annotations
 
 from loopfix import checks
-from loopfix.analysis.context import Frame
-from loopfix.analysis.events import Trace, VariableMade
-from loopfix.analysis.roots import trace_file
-from loopfix.checks.common import Checker
-from loopfix.core.findings import FileResult, Finding, Options, Related
-from loopfix.fixes import guard
+from loopfix.core.findings import FileResult, Options, Related
+from loopfix.facts.context import Frame
+from loopfix.facts.events import Trace, VariableMade
+from loopfix.project.offers import with_fixes
 from loopfix.project.recursion import deep_recursion
+from loopfix.project.roots import trace_file
+from loopfix.project.trial import Trial
 from loopfix.source.workspace import Workspace
 
 
@@ -17,23 +17,19 @@ from loopfix.source.workspace import Workspace
 def check_file(path: str, workspace: Workspace, options: Options) -> FileResult:
     """Raises UnreadableSourceError if the file itself cannot be decoded or parsed."""
     trace = trace_file(path, workspace, options)
-    checker = Checker(trace, options, with_fixes=True)
-    findings = checks.run(checker)
-
-    def recheck(edited: Workspace) -> list[Finding]:
-        return checks.run(Checker(trace_file(path, edited, options), options, with_fixes=False))
-
+    reports = checks.run(trace, options)
+    findings = with_fixes(reports, Trial(path, workspace, options, trace, reports))
     visited = {
         event.site.node: event.site
         for event in trace.events
         if isinstance(event, VariableMade) and event.ctx.frame
-        if event.ctx.frame.site.chunk.source.path != path
+        if event.ctx.frame.site.chunk.path != path
     }
     return FileResult(
-        findings=tuple(guard.verified(findings, workspace, recheck)),
+        findings=(*findings, *trace.unreadable),
         remarks=_remarks(trace, options) if options.verbose else (),
         visited=tuple(site.place for site in visited.values()),
-        assumed=tuple(checker.assumed),
+        assumed=tuple(report.finding.place for report in reports if report.ctx.assumed),
     )
 
 

@@ -60,11 +60,9 @@ def trace(request: Request) -> Checked:
     def step(workspace: Workspace) -> FileResult:
         from loopfix.project.engine import check_file
 
-        source = workspace.source(request.path)
-        source.check_length()
         result = check_file(request.path, workspace, request.options)
         note = "This cell was not checked. The other cells were."
-        cells = (_unreadable(error, note) for error in source.broken_cells)
+        cells = (_unreadable(error, note) for error in workspace.source(request.path).broken_cells)
         return result._replace(findings=(*result.findings, *cells))
 
     return _attempt(request, step)

@@ -6,19 +6,18 @@ import re
 from functools import lru_cache
 from itertools import chain
 
-from loopfix.analysis import api
 from loopfix.core.findings import Options
 from loopfix.project.neighbours import imported_modules
 from loopfix.source.document import UnreadableSourceError, is_unread
 from loopfix.source.imports import Resolver
-from loopfix.source.limits import MAX_CHARACTERS
 from loopfix.source.outline import WORD, find_imports, outline_of
 from loopfix.source.workspace import Workspace
+from loopfix.specs import loops
 from loopfix.specs.names import LIBRARIES, canonical
 
-_STARTERS = api.LOOPS | api.BRANCHES | api.GRAPH_PRIMITIVES | api.TRACERS
+_STARTERS = loops.LOOPS | loops.BRANCHES | loops.GRAPH_PRIMITIVES | loops.TRACERS
 _STARTER_WORDS = frozenset(name.rpartition(".")[2] for name in _STARTERS) | {"while_loop_v2"}
-LOOP_WORDS = frozenset(name.rpartition(".")[2] for name in api.LOOPS) | {"while_loop_v2"}
+LOOP_WORDS = frozenset(name.rpartition(".")[2] for name in loops.LOOPS) | {"while_loop_v2"}
 # These mean TensorFlow's loops wherever they come from; `scan` or `function` need not.
 _DISTINCT_WORDS = frozenset(word for word in LOOP_WORDS if "_" in word)
 _STARTER = re.compile(rf"\.({'|'.join(sorted(_STARTER_WORDS))})\b(?![.`])")
@@ -118,7 +117,7 @@ def _trains_own_code(text: str) -> bool:
 
 def needs_check(path: str, workspace: Workspace, options: Options) -> bool:
     """False only if tracing the file would find nothing."""
-    resolver = Resolver(workspace, options.source_roots)
+    resolver = Resolver(workspace, options.source_roots, LIBRARIES)
     text = workspace.text(path)
     if is_unread(workspace.read(path)):
         return True
@@ -144,8 +143,6 @@ def _acts(text: str) -> bool:
         return True
     if not triggers.runs_session(text) and not drives_keras(text):
         return False
-    if len(text) > MAX_CHARACTERS:  # too long to outline
-        return True
     outline = outline_of(text)
     classes = (item for item in outline.items if item.kind == "class")
     items = chain(outline.items, *map(outline.members, classes))
@@ -179,7 +176,7 @@ def _loop_names(text: str) -> frozenset[str]:
 
     def holds_loop(code: str) -> bool:
         runs_session = triggers.has_session and ".run(" in code
-        return runs_session or triggers.starts(code, api.LOOPS | {"tf.function"})
+        return runs_session or triggers.starts(code, loops.LOOPS | {"tf.function"})
 
     if not holds_loop(text):
         return frozenset()

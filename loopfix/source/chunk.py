@@ -6,23 +6,32 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
 import libcst as cst
 
 from loopfix.core.findings import Place
+from loopfix.core.sites import Form, Parsed
 from loopfix.source import nodes
 from loopfix.source.document import Source, UnreadableSourceError
 from loopfix.source.outline import bare
 from loopfix.source.spans import Span, printed_with_spans
 
 _INDENT_OPENER = "if 1:\n"
+_FORMS: dict[type, Form] = {
+    cst.Call: "call",
+    cst.Attribute: "attribute",
+    cst.AugAssign: "update",
+    cst.For: "for",
+    cst.While: "while",
+    cst.Module: "file",
+}
 
 
 class Chunk:
     def __init__(self, source: Source, start: int, end: int, suffix: str = "") -> None:
         self.source = source
-        self.start = start
+        self.path = source.path
+        self.start, self.end = start, end
         text = source.code[start:end]
         prefix = _INDENT_OPENER if start and text.lstrip("\f")[:1] in " \t" else ""
         self._parsed = prefix + text + suffix
@@ -48,6 +57,36 @@ class Chunk:
             start, end = parsed[min(first, len(parsed) - 1)], parsed[max(last, 0)] + 1
         return start + self._shift, end + self._shift
 
+    def place(self, node: cst.CSTNode) -> Place:
+        return self.source.place(*self.span(node))
+
+    def text(self, node: cst.CSTNode) -> str:
+        return self.source.text[slice(*self.span(node))]
+
+    def form(self, node: cst.CSTNode) -> Form:
+        if isinstance(node, cst.BaseExpression) and type(node) is not cst.Call:
+            operators = (getattr(each, "operator", None) for each in nodes.walk(node))
+            if any(isinstance(operator, cst.Modulo) for operator in operators):
+                return "periodic"
+        return _FORMS.get(type(node), "other")
+
+    def head(self, node: cst.CSTNode) -> cst.CSTNode:
+        parts = (getattr(node, name, None) for name in ("func", "iter", "test"))
+        return next(filter(None, parts), node)
+
+    def subject(self, node: cst.CSTNode) -> cst.CSTNode:
+        if isinstance(node, cst.Call) and isinstance(node.func, cst.Attribute):
+            return node.func.value
+        return node.target if isinstance(node, cst.AugAssign) else node
+
+    def name_given(self, node: cst.CSTNode) -> str:
+        return self._names_given.get(node, "")
+
+    @cached_property
+    def _names_given(self) -> dict[cst.CSTNode, str]:
+        assignments = (each for each in nodes.walk(self.tree) if type(each) is cst.Assign)
+        return {each.value: nodes.dotted(each.targets[0].target) for each in assignments}
+
     @cached_property
     def _printout(self) -> tuple[str, dict[cst.CSTNode, Span]]:
         return printed_with_spans(self.tree)
@@ -66,26 +105,7 @@ def chunk_of(source: Source, start: int, end: int, suffix: str = "") -> Chunk:
     return Chunk(source, start, end, suffix)
 
 
-class Site(NamedTuple):
-    """A node, and the chunk that can locate it."""
-
-    chunk: Chunk
-    node: cst.CSTNode
-
-    @property
-    def place(self) -> Place:
-        return self.chunk.source.place(*self.chunk.span(self.node))
-
-    @property
-    def text(self) -> str:
-        start, end = self.chunk.span(self.node)
-        return self.chunk.source.text[start:end]
-
-    @property
-    def brief(self) -> str:
-        """The text on one short line, for a message."""
-        text = " ".join(self.text.split())
-        return text if len(text) <= 48 else text[:45] + "..."
-
-    def at(self, node: cst.CSTNode) -> Site:
-        return Site(self.chunk, node)
+def chunk_at(parsed: Parsed) -> Chunk:
+    """The chunk behind a site."""
+    assert isinstance(parsed, Chunk)
+    return parsed

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from loopfix.core.findings import Edit, Place
 from loopfix.source.lexing import SourceFaultError, Splice, spliced
-from loopfix.source.limits import MAX_FILE_BYTES, LimitError, check_length
+from loopfix.source.limits import MAX_FILE_BYTES, LimitError
 from loopfix.source.lines import Lines, raw_splices, with_line_feeds
 from loopfix.source.margins import Margins
 from loopfix.source.notebook import Notebook
@@ -120,13 +120,6 @@ class Source:
         masked = self._masked if self._notebook else None
         faults = masked.broken_cells if isinstance(masked, Masked) else ()
         return [self._unreadable(fault) for fault in faults]
-
-    def check_length(self) -> None:
-        """Raises UnreadableSourceError for text that is too long even to outline."""
-        try:
-            check_length(self.text)
-        except LimitError as error:
-            raise self._unreadable(error) from None
 
     def place(self, start: int, end: int) -> Place:
         margins, above, number = self._margins, 0, None

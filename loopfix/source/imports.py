@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from loopfix.source.outline import Import
 from loopfix.source.workspace import Workspace
-from loopfix.specs.names import LIBRARIES
 
 _FOLDERS_UP = 6
 _INSTALL_FOLDERS = ("site-packages", "dist-packages")
@@ -32,9 +31,17 @@ def ancestors(path: str) -> Iterator[str]:
 
 
 class Resolver:
-    def __init__(self, workspace: Workspace, source_roots: tuple[str, ...]) -> None:
+    def __init__(
+        self, workspace: Workspace, source_roots: tuple[str, ...], libraries: frozenset[str]
+    ) -> None:
         self.workspace = workspace
         self.source_roots = source_roots
+        self._libraries = libraries
+
+    def is_library(self, module: str) -> bool:
+        """Whether a module is known from the specs, and so is never read."""
+        package = module.partition(".")[0]
+        return package in self._libraries or package in sys.stdlib_module_names
 
     def find(self, importer: str, level: int, module: str) -> Location | None:
         parts = module.split(".") if module else []
@@ -43,7 +50,7 @@ class Resolver:
             for _ in range(level):
                 folder = os.path.dirname(folder)
             return self.at(os.path.join(folder, *parts))
-        if not parts or parts[0] in LIBRARIES or parts[0] in sys.stdlib_module_names:
+        if not parts or self.is_library(module):
             return None
         namespace = None
         for root in self._roots(importer, parts[0]):

@@ -18,9 +18,10 @@ Group = Literal[
     "optimizers",  # of Keras
     "initializers",
     "fixed_initializers",  # they draw nothing
-    # These three hold bare names.
+    # These four hold bare names.
     "variable_writers",  # the methods that change a `tf.Variable` or `keras.Variable`
-    "layer_attributes",  # of a built layer, a compiled model or a `tf.Module`
+    "layer_attributes",  # of a bare layer, a compiled model or a `tf.Module`
+    "attributes_of_some_layer",  # the others that a built layer of the library's has
     "keras_weight_attributes",  # what a Keras 3 variable shares with a `tf.Variable`
 ]
 

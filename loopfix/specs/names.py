@@ -58,6 +58,10 @@ _REWRITES = [
 ]
 
 
+def under(prefix: str, names: str) -> frozenset[str]:
+    return frozenset(prefix + name for name in names.split())
+
+
 @cache
 def canonical(path: str) -> str:
     """`tensorflow.compat.v1.while_loop` is `tf.while_loop`; every Keras is `keras`."""

@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from loopfix.facts.types import STATIC, Operand, Operands, Shape
 
-_DTYPES = frozenset(
+DTYPES = frozenset(
     """float16 bfloat16 float32 float64 int8 int16 int32 int64 uint8 uint16 uint32 uint64 bool
     string complex64 complex128""".split()
 )
@@ -44,7 +44,7 @@ def dtype_asked(given: Operands, default: str | None, names: str = "dtype") -> s
     asked = first_of(given, names)
     if asked is None:
         return default
-    return asked.literal if isinstance(asked.literal, str) and asked.literal in _DTYPES else None
+    return asked.literal if isinstance(asked.literal, str) and asked.literal in DTYPES else None
 
 
 def shared_dtype(operands: Sequence[Operand]) -> str | None:

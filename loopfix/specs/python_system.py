@@ -1,8 +1,11 @@
 """The standard library's calls that reach files, the environment, the clock or the terminal."""
 
+from loopfix.facts.shared import Shared
 from loopfix.specs.effects import ENVIRONMENT, FILE_WRITER, FILES, LOGGER, OUTPUT, OUTSIDE, PATHS
 from loopfix.specs.record import Gives, Row, Spec
 
+# `os.environ` is also read as an object, and by TensorFlow as it starts.
+_EXPORTS = ENVIRONMENT | {Shared.OBJECTS, Shared.RUNTIME}
 _LEVELS = "debug info warning error exception log"
 _FILE = "io.TextIOWrapper"  # for every open file
 _PARSER = "argparse.ArgumentParser"
@@ -34,8 +37,8 @@ ROWS: list[Row] = [
     (Spec(Gives.DATA, reads=PATHS), "os", "listdir"),
     (FILE_WRITER, "os", "makedirs mkdir remove unlink rmdir rename replace"),
     (Spec(Gives.DATA, reads=ENVIRONMENT), "os.environ", "get copy"),
-    (Spec(Gives.DATA, reads=ENVIRONMENT, writes=ENVIRONMENT), "os.environ", "setdefault pop"),
-    (Spec(Gives.NOTHING, writes=ENVIRONMENT), "os.environ", "update"),
+    (Spec(Gives.DATA, reads=ENVIRONMENT, writes=_EXPORTS), "os.environ", "setdefault pop"),
+    (Spec(Gives.NOTHING, writes=_EXPORTS), "os.environ", "update"),
     (Spec(Gives.DATA, reads=PATHS), "glob", "glob"),
     (FILE_WRITER._replace(gives=Gives.DATA), "shutil", "copy copyfile"),
     (FILE_WRITER._replace(calls=("onerror", "onexc")), "shutil", "rmtree"),

@@ -18,8 +18,15 @@ ROWS: list[Row] = [
     (
         Spec(Gives.OBJECT),
         "tf",
-        "TensorSpec RaggedTensorSpec SparseTensorSpec Dimension ConfigProto GPUOptions RunOptions",
+        """Module TensorSpec RaggedTensorSpec SparseTensorSpec Dimension ConfigProto GPUOptions
+        RunOptions""",
     ),
+    (
+        Spec(Gives.OBJECT),
+        "tf",
+        "fixed_size_partitioner variable_axis_size_partitioner min_max_variable_partitioner",
+    ),
+    (Spec(Gives.OBJECT), "tf.contrib.layers tf.contrib.slim", "l1_regularizer l2_regularizer"),
     (_SHAPE, "tf", "TensorShape broadcast_static_shape"),
     (_SHAPE, "tf.TensorShape", "concatenate merge_with with_rank with_rank_at_least"),
     (

@@ -10,6 +10,7 @@ from loopfix.project.dialect import dialect_of
 from loopfix.source.imports import Resolver
 from loopfix.source.outline import outline_of
 from loopfix.source.workspace import Workspace
+from loopfix.specs.names import LIBRARIES
 
 PLAIN = "import os\nimport tensorflow as tf\nimport keras\n"
 POETRY = "[tool.poetry.dependencies]\n"
@@ -22,7 +23,7 @@ def dialect(project):
             project.write(own, content)
         path, workspace = str(project.root / name), Workspace()
         code = outline_of(workspace.source(path).code).bare
-        return dialect_of(path, code, Resolver(workspace, ()), Options())
+        return dialect_of(path, code, Resolver(workspace, (), LIBRARIES), Options())
 
     return read
 
@@ -146,11 +147,18 @@ def test_keras_on_another_backend_is_not_traced(dialect, code, eager):
     assert dialect({"a.py": code}).keras_runs_eagerly == eager
 
 
-@pytest.mark.parametrize(("module", "codes"), [("datasets", []), ("pipeline", ["LF106"])])
-def test_a_hugging_face_dataset_is_not_traced(module, codes):
+@pytest.mark.parametrize(
+    ("source", "options", "codes"),
+    [
+        ("load_dataset('rows')", "", []),
+        ("load_dataset('rows')", ", num_parallel_calls=2", ["LF106"]),
+        ("tf.data.Dataset.range(3)", "", ["LF106"]),
+    ],
+)
+def test_a_hugging_face_dataset_is_not_traced(source, options, codes):
     program = (
-        f"import numpy as np\nimport tensorflow as tf\nfrom {module} import load_dataset\n"
-        "dataset = load_dataset('rows')\n"
-        "dataset = dataset.map(lambda row: {'x': row['x'] + np.random.normal()})\n"
+        "import numpy as np\nimport tensorflow as tf\nfrom datasets import load_dataset\n"
+        f"dataset = {source}\n"
+        f"dataset = dataset.map(lambda row: row + np.random.normal(){options})\n"
     )
     assert [finding.code for finding in loopfix.check_source(program)] == codes

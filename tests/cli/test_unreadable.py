@@ -9,8 +9,6 @@ import loopfix
 from loopfix.core.findings import FileResult, Finding, Related
 from loopfix.project import engine
 from loopfix.source.document import UnreadableSourceError
-from loopfix.source.limits import MAX_CHARACTERS, MAX_FILE_BYTES
-from loopfix.source.outline import Outline
 from loopfix.source.workspace import Workspace
 
 
@@ -83,17 +81,3 @@ def test_a_module_that_the_system_refuses_is_not_taken_for_missing(project, monk
     assert Workspace().read(path) is not None
     with pytest.raises(UnreadableSourceError, match="Permission denied"):
         Workspace().source(path)
-
-
-def test_a_file_past_the_size_limit_is_not_read(project):
-    path = project.write("a.ipynb", notebook(BROKEN))
-    os.truncate(path, MAX_FILE_BYTES + 1)
-    assert len(Workspace().read(str(path))) < 100
-    assert found(path) == [("a.ipynb", None, "LF900")]
-
-
-@pytest.mark.parametrize("program", [BROKEN, "import tensorflow\nsess.run(x)\n"])
-def test_code_past_the_length_limit_is_not_outlined(project, monkeypatch, program):
-    monkeypatch.delattr(Outline, "__init__")
-    path = project.write("a.py", program + "#" * MAX_CHARACTERS)
-    assert found(path) == [("a.py", None, "LF900")]

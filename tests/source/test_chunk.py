@@ -9,7 +9,7 @@ import pytest
 from libcst.metadata import ByteSpanPositionProvider, MetadataWrapper
 
 from loopfix.source import nodes
-from loopfix.source.chunk import Chunk, Site
+from loopfix.source.chunk import Chunk
 from loopfix.source.document import Source
 from loopfix.source.outline import Outline
 from loopfix.source.spans import printed_with_spans
@@ -35,7 +35,7 @@ def test_spans_agree_with_libcst():
 def test_a_node_is_found_after_what_the_printer_changes(before):
     text = before + "value = call( 1,  'a b' )\n\n\n"
     chunk = Chunk(Source("a.py", text.encode()), 0, len(text))
-    assert Site(chunk, chunk.statements[-1].value).text == "call( 1,  'a b' )"
+    assert chunk.text(chunk.statements[-1].value) == "call( 1,  'a b' )"
 
 
 def test_the_outline_agrees_with_ast():

@@ -1,1 +1,0 @@
-"""Tracing a program without running it."""

@@ -1,1 +1,0 @@
-"""What calls into TensorFlow, Keras, NumPy and Python itself do during a trace."""

@@ -1,0 +1,123 @@
+"""What the rules share: selecting events, and writing findings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import NamedTuple, TypeVar
+
+from loopfix.core.findings import Finding, Options, Related, Severity
+from loopfix.core.sites import Site
+from loopfix.facts.context import Context, Frame
+from loopfix.facts.events import Event, Trace
+from loopfix.facts.repairs import Mistake
+
+E = TypeVar("E", bound=Event)
+T = TypeVar("T")
+
+
+class Report(NamedTuple):
+    finding: Finding
+    mistake: Mistake | None  # what a repair needs to know, if the rule has one
+    ctx: Context
+    site: Site
+
+
+class Reporter:
+    def __init__(self, trace: Trace, options: Options) -> None:
+        self.trace = trace
+        self.options = options
+        self.reports: list[Report] = []
+        self._reported: set[Hashable] = set()
+
+    def events(self, kind: type[E]) -> Iterator[E]:
+        """The events of a kind, but for those in code that is expected to fail."""
+        for event in self.trace.events:
+            if isinstance(event, kind) and not event.ctx.is_under("expected"):
+                yield event
+
+    def enabled(self, *codes: str) -> str:
+        """The first of the codes that is selected, or the empty string."""
+        return next((code for code in codes if code in self.options.codes), "")
+
+    def report(
+        self,
+        code: str,
+        severity: Severity,
+        site: Site,
+        message: str,
+        *,
+        ctx: Context,
+        label: str = "",
+        related: Iterable[tuple[Site, str]] = (),
+        note: str = "",
+        advice: str = "",
+        mistake: Mistake | None = None,
+    ) -> None:
+        if code not in self.options.codes or site.node in self._reported:
+            return
+        self._reported.add(site.node)
+        places: dict[Hashable, Related] = {}
+        for other, text in related:
+            if other.node is not site.node and other.form != "file":
+                places.setdefault(other.node, Related(other.place, text))
+        notes = (note,) if note else ()
+        others = tuple(places.values())
+        finding = Finding(code, severity, message, site.place, label, others, notes, advice=advice)
+        self.reports.append(Report(finding, mistake, ctx, site))
+
+
+def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    groups: dict[Hashable, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return list(groups.values())
+
+
+def noun(frame: Frame) -> str:
+    return "loop" if frame.is_loop else "branch"
+
+
+def _introduce(frame: Frame) -> tuple[Site, str]:
+    if frame.is_autograph:
+        return frame.site, f"AutoGraph makes a graph loop of this `{frame.api}`"
+    function = frame.bodies[-1].function if frame.bodies else None
+    if function and function.name != "lambda" and frame.is_loop:
+        return frame.site.head, f"`{function.name}` is the body of this loop"
+    return frame.site.head, f"in this {noun(frame)}"
+
+
+def chain(ctx: Context) -> list[tuple[Site, str]]:
+    """The frames, and each call on the way from the outermost one to where `ctx` is."""
+    frames, traced = ctx.frames()[::-1], ctx.traced
+    steps = [_introduce(frame) for frame in frames]
+    if traced and not frames:
+        steps.append((traced.site.head, f"traced by {traced.tracer} from here"))
+    origin = frames[0].ctx if frames else traced.ctx if traced else ctx
+    opened = {frame.site.node for frame in frames}
+    for call in ctx.calls_since(origin):
+        entered_by_trace = traced and call.caller is traced.ctx.activation
+        if call.site and call.function and call.site.node not in opened and not entered_by_trace:
+            steps.append((call.site.head, f"this calls `{call.function.name}`"))
+    return steps
+
+
+def is_traced(event: Event) -> bool:
+    """Whether the event happens while a frame or a whole function is surely being traced."""
+    ctx = event.ctx
+    if event.mode == "eager" or ctx.lifted:
+        return False
+    if ctx.traced and not ctx.traced.certain:
+        # A Keras method whose callers are out of sight is taken to be traced, for its loops.
+        return ctx.assumed and ctx.frame is not None
+    return bool(ctx.frame or ctx.traced)
+
+
+def is_unconditional(ctx: Context) -> bool:
+    """Whether the code runs whenever its frame or traced function does, with no error caught."""
+    frames = ctx.frames()
+    start = ctx.traced.ctx if ctx.traced else frames[-1].ctx if frames else None
+    if start and ctx.conditions_since(start):
+        return False
+    # A list of things to watch or log is often empty. A counted loop is there to be run.
+    may_skip = any(loop.may_be_empty and not loop.is_counted for loop in ctx.loops)
+    return not may_skip and not ctx.is_under("try", "probe")

@@ -1,0 +1,249 @@
+"""Where the trace is: in which calls, frames, conditions and scopes."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from loopfix.core.findings import Mode
+from loopfix.core.sites import Parsed, Site
+from loopfix.facts.values import (
+    NO_MARKS,
+    UNKNOWN,
+    Function,
+    Handle,
+    Holder,
+    Instance,
+    Mark,
+    Marks,
+    Scope,
+    Value,
+)
+
+if TYPE_CHECKING:
+    from loopfix.facts.arguments import Arguments
+    from loopfix.facts.events import Store
+    from loopfix.facts.terms import Term
+
+Slot = tuple[Holder, Hashable]
+Changes = dict[Slot, Value]
+# "test": undecided; "probe": a test of a tensor's type or of the mode; "try": errors are caught;
+# "expected": they are asserted; "wrapper": under an unknown decorator or manager.
+ConditionKind = Literal["test", "probe", "try", "expected", "wrapper"]
+# What a `with` block decides: "placement" of all ops, the scope of "variables", a "tape"'s record.
+BlockKind = Literal["placement", "variables", "tape"]
+Relation = Literal["inside", "varies", "maybe", "shape"]  # "maybe": it may vary
+TracedKind = Literal["function", "dataset", "keras", "estimator", "vectorized_map", "unseen"]
+
+
+@dataclass(eq=False)
+class Activation:
+    """One run of a function, or of a module's or class's top level."""
+
+    scope: Scope
+    chunk: Parsed
+    function: Function | None = None
+    caller: Activation | None = None
+    site: Site | None = None  # of the call, in the caller
+    receiver: Value | None = None  # its first argument
+    depth: int = 0
+    called_in: Context | None = None
+    returns: list[tuple[Site, Value]] = field(default_factory=list)
+    yields: list[tuple[Context, Value]] = field(default_factory=list)
+    identity: list[object] = field(default_factory=list)
+    stops_at_yield: bool = False
+    result: Value = UNKNOWN
+    has_effects: bool = False  # it wrote to older state, or called something unseen
+    # For each `return` that may have been taken: the earlier value of what was written since.
+    exits: list[Changes] = field(default_factory=list)
+    reasons: list[Term | None] = field(default_factory=list)  # what decides among its returns
+
+    def chain(self) -> Iterator[Activation]:
+        """This activation and its callers, innermost first."""
+        current: Activation | None = self
+        while current:
+            yield current
+            current = current.caller
+
+
+class Condition(NamedTuple):
+    """A reason why the code being traced might not run, or not as it appears to."""
+
+    kind: ConditionKind
+    site: Site
+    term: Term | None = None
+
+
+class Block(NamedTuple):
+    kind: BlockKind
+    name: str
+    term: Term | None = None
+
+
+class FrameMark(Mark):
+    """How a value relates to a frame."""
+
+    def __init__(self, frame: Frame, kind: Relation) -> None:
+        super().__init__()
+        self.frame = frame
+        self.kind: Relation = kind
+
+
+class StateMark(Mark):
+    """Python state read, or a draw made, while a frame was traced."""
+
+    def __init__(self, site: Site, ctx: Context, mode: Mode) -> None:
+        super().__init__()
+        self.site = site
+        self.ctx = ctx
+        self.mode = mode
+        self.blurred = None
+
+
+class Frame:
+    """One traced body of a graph loop or branch."""
+
+    def __init__(self, api: str, site: Site, ctx: Context, mode: Mode, born: int) -> None:
+        self.api = api  # a canonical name, or "for" or "while" under AutoGraph
+        self.site = site
+        self.ctx = ctx
+        self.mode = mode
+        self.born = born
+        self.parent = None if ctx.lifted else ctx.frame
+        self.is_loop = True
+        self.is_open = True
+        self.inside = FrameMark(self, "inside")
+        self.varies = FrameMark(self, "varies")
+        self.maybe = FrameMark(self, "maybe")
+        self.shape = FrameMark(self, "shape")
+        self.inside.blurred = None
+        self.varies.blurred = self.shape.blurred = self.maybe
+        self.own_marks = frozenset([self.inside, self.varies, self.maybe, self.shape])
+        self.args: Arguments | None = None
+        self.bodies: list[Activation] = []
+        self.carried: list[Value] = []
+        self.result: Value = UNKNOWN
+        self.reads: dict[Slot, tuple[StateMark, Value]] = {}
+        self.writes: dict[Slot, Store] = {}
+        self.stores: dict[tuple[Holder, Value], Store] = {}
+        self.draws: list[StateMark] = []
+        self.effects: Marks = NO_MARKS
+        self.relaxes_shapes = False
+        self.term: Term | None = None
+
+    @property
+    def is_autograph(self) -> bool:
+        return self.api in ("for", "while")
+
+    def chain(self) -> Iterator[Frame]:
+        """This frame and those around it, innermost first."""
+        current: Frame | None = self
+        while current:
+            yield current
+            current = current.parent
+
+
+@dataclass(eq=False)
+class Traced:
+    """One trace of a whole function. An "unseen" one stands for callers that are out of sight."""
+
+    kind: TracedKind
+    site: Site
+    ctx: Context
+    born: int
+    certain: bool = True  # false for a Keras method that may only ever be called eagerly
+    has_session: bool = False
+    wrapper: Holder | None = None  # stands for one `tf.function`, which has variables of its own
+    is_compiled: bool = False  # by XLA
+    draws: list[StateMark] = field(default_factory=list)
+
+    @property
+    def tracer(self) -> str:
+        """What traces it, for a message."""
+        names = {"function": "a tf.function", "dataset": "a Dataset", "estimator": "an Estimator"}
+        return names.get(self.kind, "Keras" if self.kind == "keras" else self.kind)
+
+
+class PythonLoop(Mark):
+    """A `for` or `while` that Python runs. As a mark: the value changes from pass to pass."""
+
+    def __init__(self, site: Site, ctx: Context, born: int) -> None:
+        super().__init__()
+        self.site = site
+        self.ctx = ctx
+        self.born = born
+        self.count: int | None = None
+        self.is_counted = False  # over a range, or a `while`
+        self.is_summed_up = False  # a few passes stand for all
+        self.may_be_empty = False
+        self.term: Term | None = None  # of what decides its passes, unless they are known
+        self.exits: list[Changes] = []  # as an activation's, for `break` and `continue`
+        self.runs: list[Site] = []
+        self.runs_prebuilt = False
+        self.builds_ops = False
+        self.differs = False  # each pass has a graph, variables or tensors of its own
+        self.first_pass = True
+
+
+@dataclass(eq=False)
+class VariableScope(Value):
+    path: str | None  # None if not known
+    state: Holder  # its slot "reuse" can change after the scope is entered
+    partitioned: bool = False
+
+
+class Context(NamedTuple):
+    activation: Activation
+    frame: Frame | None = None
+    traced: Traced | None = None
+    graph: Handle | None = None  # set by `as_default()`
+    lifted: bool = False  # by `init_scope` or its like
+    converted: bool | None = False  # by AutoGraph; None if that depends on the version
+    conditions: tuple[Condition, ...] = ()
+    blocks: tuple[Block, ...] = ()
+    name_scopes: tuple[str, ...] = ()
+    loops: tuple[PythonLoop, ...] = ()
+    variable_scope: VariableScope | None = None
+    replay: bool = False  # tracing again, to see what happens a second time
+    # The file and full name of the outermost function, if no caller of it is in sight.
+    root: tuple[str, str] | None = None
+    training: Value | None = None  # what Keras hands down to sublayers
+
+    @property
+    def assumed(self) -> bool:
+        return self.root is not None
+
+    def is_under(self, *kinds: ConditionKind) -> bool:
+        return any(condition.kind in kinds for condition in self.conditions)
+
+    def is_in(self, name: str) -> bool:
+        return any(block.name == name for block in self.blocks)
+
+    def receiver_before(self, moment: int) -> Instance | None:
+        """The object of the innermost method that is running, among those made before a moment."""
+        for call in self.activation.chain():
+            is_method = call.function and call.function.owner
+            if is_method and isinstance(call.receiver, Instance) and call.receiver.born < moment:
+                return call.receiver
+        return None
+
+    def frames(self) -> list[Frame]:
+        return list(self.frame.chain()) if self.frame else []
+
+    def conditions_since(self, earlier: Context) -> set[ConditionKind]:
+        return {condition.kind for condition in self.conditions[len(earlier.conditions) :]}
+
+    def calls_since(self, earlier: Context) -> list[Activation]:
+        """The calls entered since an earlier context, outermost first."""
+        depth = earlier.activation.depth
+        return [call for call in self.activation.chain() if call.depth > depth][::-1]
+
+    def route(self, site: Site) -> tuple[object, ...]:
+        """What tells this visit of a site from a visit by another way."""
+        # A second trace that is less sure of its tests than the first proves nothing.
+        return (
+            site.node,
+            len(self.conditions),
+            *(call.site.node for call in self.activation.chain() if call.site),
+        )

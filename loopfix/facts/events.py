@@ -1,0 +1,207 @@
+"""What a trace saw. The checks read this and nothing else."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Literal, NamedTuple
+
+from loopfix.core.findings import Finding, Mode
+from loopfix.core.sites import Site
+from loopfix.facts.arguments import Arguments
+from loopfix.facts.context import Context, Frame, PythonLoop, StateMark
+from loopfix.facts.dialect import Dialect
+from loopfix.facts.terms import Term
+from loopfix.facts.values import Handle, Holder, Instance, Mark, Symbol, Tensor, Value
+
+PythonNeed = Literal["test", "equality", "index", "item", "iterate", "number"]
+Evaluator = Literal["Session.run", "eval", "run", "numpy"]
+
+
+class Maker(NamedTuple):
+    """A call that makes variables. A "metric" is whatever changes its own state when used."""
+
+    kind: Literal["variable", "get_variable", "backend", "weight", "layer", "optimizer", "metric"]
+    value_parameter: str = ""
+    builds_tensor: bool = False  # it makes its own initial tensor, in the current frame
+
+
+class How(Enum):
+    CALLED = auto()  # and so tied to `Use.detail`: an input's width, a file, a set of variables
+    WRITTEN = auto()
+    KEPT = auto()  # in `Use.holder`, or in a loop's results
+    HANDED_OVER = auto()  # to code that the trace cannot see
+    FETCHED = auto()
+    INSPECTED = auto()  # for the attribute `Use.detail`
+
+
+class Use(NamedTuple):
+    """Something that may be done to an object, other than computing with its value."""
+
+    how: How
+    site: Site
+    ctx: Context
+    detail: Term | None = None
+    holder: Holder | None = None
+
+
+@dataclass(eq=False)
+class Event:
+    site: Site
+    ctx: Context
+    mode: Mode
+
+
+@dataclass(eq=False)
+class VariableMade(Event):
+    maker: Maker
+    symbol: Symbol | None  # None for `add_weight`
+    args: Arguments
+    value: Value  # the variable, or the object that owns variables
+    initial: Value | None = None  # a callable's result, if `deferred`
+    deferred: bool = False
+    reused: bool = False  # `get_variable` may find it made already
+    partitioned: bool = False
+    repeats: bool = False  # it is made again on a second trace or iteration
+    owner: Instance | Handle | None = None
+
+    def owner_since(self, moment: int) -> Instance | Handle | None:
+        """The object that owns it, if that too was made since a moment."""
+        return self.owner if self.owner and self.owner.born >= moment else None
+
+
+@dataclass(eq=False)
+class Store(Event):
+    """A write to Python state, or to a collection, that is older than the frame."""
+
+    holder: Holder
+    collection: str = ""
+
+
+@dataclass(eq=False)
+class Escape(Event):
+    """A tensor is used after its frame has closed."""
+
+    tensor: Tensor
+    fetched: bool
+
+
+@dataclass(eq=False)
+class Discarded(Event):
+    """A statement throws away the op that it builds."""
+
+    tensor: Tensor
+
+
+@dataclass(eq=False)
+class PythonUse(Event):
+    """Python needs a tensor's value."""
+
+    kind: PythonNeed
+    operand: Site
+
+
+@dataclass(eq=False)
+class Evaluation(Event):
+    """`Session.run`, `.eval()`, `.run()` or `.numpy()`."""
+
+    how: Evaluator
+    fetches: Value
+    has_feeds: bool
+
+
+@dataclass(eq=False)
+class Assignment(Event):
+    """`assign` or one of its kin."""
+
+    target: Value
+    operand: Site | None
+
+
+@dataclass(eq=False)
+class Gathered(Event):
+    """A graph's collection is read."""
+
+    collection: str | None  # None if its name is not known
+
+
+class Callback(NamedTuple):
+    """How many loop variables `cond` or `body` takes."""
+
+    least: int
+    most: int | None
+    definition: Site
+
+    def accepts(self, count: int) -> bool:
+        return self.least <= count and (self.most is None or count <= self.most)
+
+
+@dataclass(eq=False)
+class LoopTraced(Event):
+    """What entered a loop, and what came back from its body."""
+
+    frame: Frame
+    entered: list[Value]
+    came_back: Value
+    names: list[str] = field(default_factory=list)  # under AutoGraph
+    callbacks: dict[str, Callback] = field(default_factory=dict)  # of a `while_loop`
+
+
+@dataclass(eq=False)
+class StateReplaced(Event):
+    """A loop's results depend on Python state that its body reads, and then replaces."""
+
+    frame: Frame
+    read: StateMark
+    first: Value
+    final: Value
+
+
+@dataclass(eq=False)
+class OpBuilt(Event):
+    """An op built on a later pass of a Python loop."""
+
+    tensor: Tensor
+    loop: PythonLoop
+    finalized_at: tuple[Site, Context] | None
+
+
+class Dead(Mark):
+    """On what is computed from the output that a `switch` or `merge` leaves without a value."""
+
+    def __init__(
+        self, site: Site, side: Literal["true", "false", "merge"], can_be_fed: bool
+    ) -> None:
+        super().__init__()
+        self.site = site
+        self.side = side
+        self.can_be_fed = can_be_fed  # the predicate is a tensor, which a feed may override
+        self.blurred = None
+
+
+@dataclass(eq=False)
+class Merged(Event):
+    inputs: tuple[Value, ...]
+
+
+# On the outputs of a `switch` whose predicate is not known.
+SWITCHED = Mark()
+
+
+@dataclass
+class Trace:
+    dialect: Dialect
+    events: list[Event] = field(default_factory=list)
+    frames: list[Frame] = field(default_factory=list)
+    frame_tensors: list[Tensor] = field(default_factory=list)
+    draws: list[StateMark] = field(default_factory=list)  # those that reach a loop's results
+    stops: list[tuple[Site, str]] = field(default_factory=list)
+    uses: dict[Value, list[Use]] = field(default_factory=dict)
+    unreadable: list[Finding] = field(default_factory=list)  # the modules that it needed
+    # The functions that the script led to, by file and full name, and those that it did not.
+    entered: set[tuple[str, str]] = field(default_factory=set)
+    entered_by_roots: set[tuple[str, str]] = field(default_factory=set)
+    classes_used: set[tuple[str, str]] = field(default_factory=set)  # by the script
+
+    def is_used(self, value: Value | None, *ways: How) -> bool:
+        return value is not None and any(use.how in ways for use in self.uses.get(value, ()))

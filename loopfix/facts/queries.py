@@ -1,0 +1,122 @@
+"""Questions about values: what they hold, and what they are on every path."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from loopfix.facts.values import (
+    NO_MARKS,
+    Const,
+    Either,
+    Function,
+    Handle,
+    HandleKind,
+    Lazy,
+    Map,
+    Marks,
+    Partial,
+    Plain,
+    Seq,
+    Tensor,
+    Unknown,
+    Value,
+)
+
+
+def settled(value: Value) -> Value:
+    """A binding's value as far as the trace needed it."""
+    return value.value if isinstance(value, Lazy) else value
+
+
+def options_of(value: Value) -> tuple[Value, ...]:
+    return value.options if isinstance(value, Either) else (value,)
+
+
+def leaves(value: Value, depth: int = 5, *, certain: bool = False) -> Iterator[Value]:
+    """What a nest holds. With `certain`, only what it holds on every path."""
+    if isinstance(value, Either):
+        inner: Iterable[Value] = () if certain else value.options
+    elif isinstance(value, Seq):
+        inner = value.items.values
+    elif isinstance(value, Map):
+        inner = list(value.slots.values())
+    else:
+        yield value
+        return
+    if depth:
+        for each in inner:
+            yield from leaves(each, depth - 1, certain=certain)
+
+
+def tensors_in(value: Value) -> list[Tensor]:
+    return [leaf for leaf in leaves(value, certain=True) if isinstance(leaf, Tensor)]
+
+
+def marks_of(*values: Value) -> Marks:
+    marks = NO_MARKS
+    for value in values:
+        for leaf in leaves(value):
+            if leaf.marks:
+                marks |= leaf.marks
+    return marks
+
+
+def blurred(marks: Marks) -> Marks:
+    return frozenset(mark.blurred for mark in marks if mark.blurred)
+
+
+def const_of(value: Value | None, default: Any = None) -> Any:
+    return value.value if isinstance(value, Const) else default
+
+
+def is_none(value: Value | None) -> bool:
+    """Whether an argument is None or left out."""
+    return value is None or (isinstance(value, Const) and value.value is None)
+
+
+def is_tensor(value: Value | None) -> bool:
+    """Whether it is one tensor or variable on every path."""
+    return value is not None and all(
+        isinstance(option, Tensor) and option.kind == "tensor" for option in options_of(value)
+    )
+
+
+def is_plain(value: Value) -> bool:
+    """Whether it holds Python and NumPy data only."""
+    return all(isinstance(leaf, Const | Plain) for leaf in leaves(value))
+
+
+def exact_items(value: Value | None) -> tuple[Value, ...] | None:
+    return value.items.values if isinstance(value, Seq) and value.items.exact else None
+
+
+def with_marks(value: Value, marks: Marks) -> Value:
+    """A copy of Python data with more marks. Values with an identity are returned as they are."""
+    if marks <= value.marks or not isinstance(value, Const | Plain | Unknown):
+        return value
+    return value.changed(marks=value.marks | marks)
+
+
+def marked(value: Value, marks: Marks) -> Value:
+    """`with_marks`, for tensors too."""
+    if type(value) is Tensor:
+        return value.changed(marks=value.marks | marks)
+    return with_marks(value, marks)
+
+
+def is_symbolic(value: Value) -> bool:
+    """Whether it is a tensor that has no value yet, on every path."""
+    options = options_of(value)
+    return is_tensor(value) and all(type(o) is Tensor and o.symbolic for o in options)
+
+
+def is_handle(value: Value | None, kind: HandleKind) -> bool:
+    return isinstance(value, Handle) and value.kind == kind
+
+
+def unwrapped(callee: Value | None) -> Function | None:
+    """The project's function behind a partial or a bound method."""
+    while isinstance(callee, Partial):
+        callee = callee.callee
+    return callee if isinstance(callee, Function) else None

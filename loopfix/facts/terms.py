@@ -1,0 +1,100 @@
+"""How each value was computed, and all that a program does: the log that proofs compare."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import TYPE_CHECKING
+
+from loopfix.core.sites import Site
+from loopfix.facts.shared import Shared
+
+if TYPE_CHECKING:
+    from loopfix.facts.context import Context
+    from loopfix.facts.events import Use, VariableMade
+    from loopfix.facts.values import Value
+
+
+class Role(Enum):
+    # Two of these are the same if their parts are.
+    PURE = auto()
+    OP = auto()  # it also matters where it is built
+    # Each of these is one of a kind.
+    DRAW = auto()  # it may give another value each time
+    ACTION = auto()  # an op of a graph, which changes state when it is run
+    OBJECT = auto()
+    VARIABLE = auto()  # or a library object that owns some
+    # These are also listed in the log, in order.
+    EFFECT = auto()
+    OPAQUE = auto()  # a call that may have done anything
+
+    @property
+    def has_identity(self) -> bool:
+        return self not in (Role.PURE, Role.OP)
+
+    @property
+    def is_ordered(self) -> bool:
+        return self in (Role.EFFECT, Role.OPAQUE)
+
+
+class Term:
+    """A computation, named by `head`. A mutable thing is known by the term of its last write."""
+
+    __slots__ = ("ctx", "head", "parts", "position", "reads", "role", "site", "value", "writes")
+
+    def __init__(self, head: str, parts: dict[Hashable, Term] | None = None) -> None:
+        self.head = head
+        self.parts = parts or {}
+        self.reads: dict[Shared | int, Term] = {}  # versions; arrays are numbered
+        self.writes: tuple[Shared, ...] = ()
+        self.role = Role.PURE
+        self.site: Site | None = None
+        self.ctx: Context | None = None
+        self.value: Value | None = None  # its result
+        self.position = 0  # how many effects came before it
+
+    @staticmethod
+    def of(head: str, *parts: Term) -> Term:
+        return Term(head, dict(enumerate(parts)))
+
+    @staticmethod
+    def literal(value: object) -> Term:
+        return Term(f"{LITERAL}{value!r}")
+
+
+# How the heads of leaves begin: a Python constant, a library's own name, and the project's code.
+LITERAL, NAME, CODE = "=", "name ", "code "
+# The state of an object, or the names that a function reads. A fix may add to either.
+STATE, CLOSURE = "state", "closure"
+# One of several values. Its first part is what decides, and the others are the values.
+CHOICE = "choice"
+UNBOUND = "unbound"
+# An array or unknown object as it is at some moment.
+CONTENTS = "contents"
+
+
+def computed_from(terms: Iterable[Term]) -> Iterator[Term]:
+    """The terms, and those that flow into them. What an effect was given does not."""
+    pending = list(terms)
+    seen = set(pending)
+    while pending:
+        term = pending.pop()
+        yield term
+        if not term.role.is_ordered:
+            fresh = [part for part in term.parts.values() if part not in seen]
+            seen.update(fresh)
+            pending += fresh
+
+
+@dataclass
+class Log:
+    effects: list[Term] = field(default_factory=list)
+    steps: list[Term] = field(default_factory=list)  # each computation that might raise
+    variables: dict[Term, VariableMade] = field(default_factory=dict)
+    uses: dict[Value, list[Use]] = field(default_factory=dict)
+    reads: set[Shared] = field(default_factory=set)
+    writes: set[Shared] = field(default_factory=set)  # by calls that are known
+    failures: list[str] = field(default_factory=list)  # why Python would raise
+    doubts: list[str] = field(default_factory=list)  # why it might
+    gaps: list[str] = field(default_factory=list)  # why the log may lack something

@@ -1,0 +1,370 @@
+"""The abstract values that names are bound to during a trace."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from itertools import count
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
+
+from loopfix.core.sites import Site
+from loopfix.facts.types import Shape
+
+if TYPE_CHECKING:
+    from loopfix.facts.arguments import Arguments
+    from loopfix.facts.context import Context, Frame
+    from loopfix.facts.events import Store
+    from loopfix.facts.terms import Term
+
+PlainKind = Literal["number", "text", "array", "data"]
+# An "array" is a TensorArray, and a "nest" any structure that a loop can carry.
+TensorKind = Literal["tensor", "array", "op", "nest"]
+SeqKind = Literal["list", "tuple", "deque", "set", "shape", "range", "iterator", "slice"]
+HandleKind = Literal[
+    "dataset", "estimator", "generator", "graph", "initializer", "iterator", "layer", "library",
+    "metric", "namedtuple", "namespace", "optimizer", "saver", "session", "tape",
+]  # fmt: skip
+DecoratedKind = Literal[
+    "classmethod", "configured", "contextmanager", "custom_gradient", "function",
+    "function_options", "identity", "property", "scoped", "staticmethod", "template", "unknown",
+    "unplaced",
+]  # fmt: skip
+_SERIALS = count()
+V = TypeVar("V", bound="Value")
+
+
+class Mark:
+    """Something that a value was computed from. Operations pass marks on to their results."""
+
+    # What is left of it after a call that cannot be seen into; None if nothing.
+    blurred: Mark | None
+
+    def __init__(self) -> None:
+        self.blurred = self
+
+
+Marks = frozenset[Mark]
+NO_MARKS: Marks = frozenset()
+RANDOM = Mark()  # a random op or draw
+STATEFUL = Mark()  # a variable, placeholder or iterator
+UNSEEN = Mark()  # a value that the trace knows nothing about
+OPAQUE = Mark()  # the result of a call that the trace could not enter
+PROBED = Mark()  # an unknown answer about a tensor's type, or about the mode
+
+
+class Value:
+    marks: Marks = NO_MARKS
+    # Only a trace for a proof sets these two.
+    term: Term | None = None
+    sources: frozenset[Value] = frozenset()  # the mutable things that it may be, or be part of
+    # It stands in a slot that unseen code can set at any time.
+    volatile = False
+
+    def changed(self: V, **changes: object) -> V:
+        """A copy that differs in some attributes."""
+        copy = object.__new__(type(self))
+        copy.__dict__.update(self.__dict__, **changes)
+        return copy
+
+
+class Unknown(Value):
+    def __init__(self, marks: Marks = NO_MARKS) -> None:
+        self.marks = marks
+
+
+class Parameter(Unknown):
+    """An argument from a caller that is out of sight."""
+
+
+class Const(Value):
+    def __init__(self, value: Any, marks: Marks = NO_MARKS) -> None:
+        self.value = value
+        self.marks = marks
+
+
+class Plain(Value):
+    """Python or NumPy data whose value is not known."""
+
+    def __init__(self, kind: PlainKind, marks: Marks = NO_MARKS) -> None:
+        self.kind: PlainKind = kind
+        self.marks = marks
+        self.shape: Shape | None = None  # of an array
+        self.serial = next(_SERIALS)
+
+
+UNKNOWN = Unknown()
+ABSENT = Unknown()  # of a slot that one branch left unbound
+NONE = Const(None)
+
+
+class Symbol(Value):
+    """A dotted name from outside the project."""
+
+    def __init__(self, path: str, name: str) -> None:
+        self.path = path
+        self.name = name  # the same however it was imported
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether it means the same at any time, as a library's function or constant does."""
+        return self.name.partition(".")[0] in ("tf", "keras", "np", "math", "builtins")
+
+    @property
+    def is_tensorflow(self) -> bool:
+        return self.name.partition(".")[0] in ("tf", "keras")
+
+
+@dataclass(eq=False)
+class Either(Value):
+    """What the branches of an undecided test left in a slot."""
+
+    options: tuple[Value, ...]
+
+
+@dataclass(eq=False)
+class Lazy(Value):
+    """A module-level binding that is parsed and evaluated when first read."""
+
+    compute: Callable[[], Value] | None
+    value: Value = UNKNOWN
+    kind: Literal["definition", "assignment", "import"] = "assignment"
+    words: Callable[[], frozenset[str]] = frozenset  # those of a definition
+    then: Callable[[Value], None] | None = None  # what was done to it before it was needed
+
+
+@dataclass(eq=False)
+class Tensor(Value):
+    kind: TensorKind
+    op: str
+    site: Site
+    ctx: Context
+    born: int
+    frame: Frame | None = None
+    symbolic: bool = False
+    marks: Marks = NO_MARKS
+    inputs: tuple[Tensor, ...] = ()
+    args: Arguments | None = None
+    dtype: str | None = None
+    shape: Shape | None = None
+    origin: Value | None = None  # a loop variable's initial value, or what a slice is of
+    store: Store | None = None  # how it first got into state that outlives its frame
+    updates: Literal["array", "variable", "weights"] | None = None  # if it is run
+
+
+class Variable(Tensor):
+    pass
+
+
+class Holder(Value):
+    """A value with slots. All mutable state lives in slots, so that branches can be undone."""
+
+    def __init__(self, born: int) -> None:
+        self.born = born
+        self.serial = next(_SERIALS)
+        self.slots: dict[Hashable, Value] = {}
+
+
+@dataclass(eq=False)
+class Items(Value):
+    """The contents of a sequence. If not `exact`, each value stands for any number of items."""
+
+    values: tuple[Value, ...]
+    exact: bool = True
+
+
+class Seq(Holder):
+    def __init__(
+        self, kind: SeqKind, values: Iterable[Value], born: int, exact: bool = True
+    ) -> None:
+        super().__init__(born)
+        self.kind: SeqKind = kind
+        self.slots[None] = Items(tuple(values), exact)
+        self.count: int | None = None  # of an inexact range
+        self.fields: tuple[str, ...] = ()  # of a named tuple
+        self.resumes: tuple[Value, ...] = ()  # the code that a generator runs for each item
+
+    def like(self, values: Iterable[Value], born: int) -> Seq:
+        """The same structure around other values."""
+        copy = Seq(self.kind, values, born, self.items.exact)
+        copy.fields = self.fields
+        return copy
+
+    @property
+    def items(self) -> Items:
+        items = self.slots[None]
+        return items if isinstance(items, Items) else Items((items,), exact=False)
+
+
+class Map(Holder):
+    """A dict. Entries under keys that are not known share the slot `UNKNOWN`."""
+
+    makes_lists = False  # it is a `defaultdict(list)`
+
+
+class Scope(Holder):
+    def __init__(self, parent: Scope | None, born: int) -> None:
+        super().__init__(born)
+        self.parent = parent
+        self.module: Scope = parent.module if parent else self
+        self.declared: dict[str, Scope] = {}  # by `global` and `nonlocal`
+        self.stars: list[Value] = []
+        self.is_class = False
+        self.locals: frozenset[str] = frozenset()  # of a function, bound yet or not
+        self.rebound_unseen: dict[str, None] = {}  # by a function that unseen code can call
+        self.name = ""  # such as `Model.call.step`; empty for a module
+
+    def owner_of(self, name: str) -> Scope | None:
+        """The scope whose binding a name refers to."""
+        current: Scope | None = self.declared.get(name, self)
+        while current and name not in current.slots and name not in current.locals:
+            current = current.declared.get(name) or current.parent
+        return current
+
+
+@dataclass(eq=False)
+class Module(Value):
+    file: str  # empty for a namespace package
+    folder: str  # where its submodules are; empty for a plain module
+
+
+class Signature(NamedTuple):
+    positional: tuple[str, ...]
+    keyword_only: tuple[str, ...]
+    star: str  # the name of `*args`, if there is one
+    double_star: str
+
+
+@dataclass(eq=False)
+class Function(Value):
+    site: Site
+    full_name: str  # such as `Model.call.step`
+    signature: Signature
+    closure: Scope
+    defaults: dict[str, Value]
+    ctx: Context  # where it was defined
+    owner: Class | None = None
+    attributes: Holder = field(default_factory=lambda: Holder(0))
+    decorated: Value | None = None  # what its decorators made of it
+
+    @property
+    def name(self) -> str:
+        return self.full_name.rpartition(".")[2]
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """What it is known by in the program both before and after a fix."""
+        return self.site.chunk.path, self.full_name
+
+
+@dataclass(eq=False)
+class Partial(Value):
+    """A callable with leading arguments given: `functools.partial`, or a bound method."""
+
+    callee: Value
+    positional: tuple[Value, ...]
+    keywords: dict[str, Value] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Decorated(Value):
+    """A callable under a wrapper that the tracer models, such as "function" or "property"."""
+
+    kind: DecoratedKind
+    callee: Value
+    site: Site
+    converts: bool = True
+    state: Holder | None = None
+
+
+class Class(Scope):
+    def __init__(self, path: str, name: str, bases: list[Value], parent: Scope, born: int) -> None:
+        super().__init__(parent, born)
+        self.name = f"{parent.name}.{name}".lstrip(".")
+        self.key = path, self.name
+        self.bases = bases
+        self.is_class = True
+        self.method_words: dict[str, Callable[[], frozenset[str]]] = {}  # without parsing them
+        self.is_dataclass = self.is_frozen = self.has_metaclass = False
+        self.annotated: list[str] = []
+
+    def lineage(self) -> list[Value]:
+        """The class and its bases in lookup order; a shared base comes after its heirs."""
+        order: list[Value] = [self]
+        for base in self.bases:
+            inherited = base.lineage() if isinstance(base, Class) else [base]
+            order = [each for each in order if each not in inherited] + inherited
+        return order
+
+    def fields(self) -> list[str]:
+        """The annotated names of the class and its bases, as a generated `__init__` takes them."""
+        classes = [each for each in reversed(self.lineage()) if isinstance(each, Class)]
+        return list(dict.fromkeys(name for each in classes for name in each.annotated))
+
+    def foreign_bases(self) -> list[str]:
+        """Canonical names of the bases from outside the project; "?" for an unknown one."""
+        names = [
+            base.name if isinstance(base, Symbol) else "?"
+            for base in self.lineage()
+            if not isinstance(base, Class)
+        ]
+        return [name for name in names if name not in ("builtins.object", "abc.ABC")]
+
+
+class Instance(Holder):
+    """Attributes whose names are not known share the slot `UNKNOWN`."""
+
+    def __init__(self, cls: Class, site: Site, ctx: Context, born: int) -> None:
+        super().__init__(born)
+        self.cls = cls
+        self.site = site
+        self.ctx = ctx
+        self.ready = 0  # when its constructor returned
+
+    @property
+    def is_complete(self) -> bool:
+        """It was built in sight and has not left it, so a missing attribute is really missing."""
+        return UNKNOWN not in self.slots
+
+
+@dataclass(eq=False)
+class Super(Value):
+    instance: Instance
+    after: Class
+
+
+class Handle(Holder):
+    """An object of TensorFlow's or Python's own."""
+
+    def __init__(self, kind: HandleKind, site: Site, ctx: Context, born: int) -> None:
+        super().__init__(born)
+        self.kind: HandleKind = kind
+        self.site = site
+        self.ctx = ctx
+        self.name = ""
+        self.args: Arguments | None = None  # of its constructor
+
+    @property
+    def parts(self) -> list[Value]:
+        """What it was given."""
+        added = self.slots.get(None)
+        return [*(self.args.values() if self.args else ()), *([added] if added else ())]
+
+    def option(self, name: str) -> Value | None:
+        return self.args.get(name) if self.args else None
+
+
+class Method(Unknown):
+    """An attribute whose value is not known, but whose call the tracer may model."""
+
+    def __init__(self, receiver: Value, name: str, marks: Marks = NO_MARKS) -> None:
+        super().__init__(marks)
+        self.receiver = receiver
+        self.name = name
+
+
+@dataclass(eq=False)
+class Manager(Value):
+    """A context manager: how it changes the context, and what `as` binds."""
+
+    enter: Callable[[Context], tuple[Context, Value]]
+    resumes: tuple[Value, ...] = ()  # the code that runs unseen at its end

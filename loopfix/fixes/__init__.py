@@ -1,1 +1,0 @@
-"""Repairs, as text edits on the original source."""

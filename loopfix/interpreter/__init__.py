@@ -1,0 +1,1 @@
+"""Python's semantics over libcst trees. It knows no TensorFlow."""

@@ -1,0 +1,148 @@
+"""Attribute look-up and assignment."""
+
+from __future__ import annotations
+
+from loopfix.core.sites import Site
+from loopfix.facts.arguments import Arguments
+from loopfix.facts.events import How
+from loopfix.facts.queries import is_none, marks_of
+from loopfix.facts.shared import Shared
+from loopfix.facts.terms import Term
+from loopfix.facts.values import (
+    ABSENT,
+    UNKNOWN,
+    Class,
+    Const,
+    Decorated,
+    Either,
+    Function,
+    Handle,
+    Instance,
+    Map,
+    Method,
+    Module,
+    Partial,
+    Seq,
+    Super,
+    Symbol,
+    Value,
+)
+from loopfix.interpreter import havoc, modules
+from loopfix.interpreter.heap import join, present
+from loopfix.interpreter.machine import Machine
+
+_LONGEST_PATH = 200
+
+
+def get(t: Machine, base: Value, name: str, site: Site) -> Value:
+    if isinstance(base, Instance):
+        return _of_instance(t, base, name, site)
+    if found := t.attribute(base, name, site):
+        return found
+    if isinstance(base, Symbol):
+        return t.symbol(f"{base.path}.{name}") if len(base.path) < _LONGEST_PATH else UNKNOWN
+    if isinstance(base, Module):
+        return modules.member(t, base, name) or UNKNOWN
+    if isinstance(base, Either):
+        return join([get(t, each, name, site) for each in base.options if not is_none(each)])
+    if isinstance(base, Class):
+        found = modules.class_member(t, base.lineage(), name)
+        return _bind(t, found, None, base, site) if found else Method(base, name)
+    if isinstance(base, Super):
+        lineage, instance = base.instance.cls.lineage(), base.instance
+        rest = lineage[lineage.index(base.after) + 1 :] if base.after in lineage else []
+        found = modules.class_member(t, rest, name)
+        return _bind(t, found, instance, instance.cls, site) if found else Method(instance, name)
+    holder = base.attributes if isinstance(base, Function) else base
+    if isinstance(base, Function | Handle) and name in (slots := getattr(holder, "slots", {})):
+        return t.loaded(holder, name, present(slots[name]), site)  # type: ignore[arg-type]
+    if isinstance(base, Seq) and name in base.fields and len(base.fields) == len(base.items.values):
+        return base.items.values[base.fields.index(name)]
+    if isinstance(base, Const) and base.value is None:
+        t.notes.fails(f"it would read `{name}` of None")
+    return Method(base, name, frozenset() if isinstance(base, Handle) else marks_of(base))
+
+
+def _of_instance(t: Machine, instance: Instance, name: str, site: Site) -> Value:
+    lineage = instance.cls.lineage()
+    if name in instance.slots:
+        value = t.read_slot(instance, name)
+    elif found := modules.class_member(t, lineage, name):
+        may_be_hidden = not instance.is_complete and isinstance(found, Const)
+        value = instance.slots[UNKNOWN] if may_be_hidden else found
+        value = _bind(t, value, instance, instance.cls, site)
+    elif name == "__dict__":
+        return as_dict(t, instance)
+    elif name == "__class__":
+        return instance.cls
+    elif fallback := modules.class_member(t, lineage, "__getattr__"):
+        return t.call_implicitly(fallback, Arguments(site, [instance, Const(name)]))
+    else:
+        if instance.is_complete and not instance.cls.foreign_bases() and name[:2] != "__":
+            t.notes.fails(f"`{instance.cls.name}` would have no attribute `{name}`")
+        if t.recorder:
+            t.use(instance, How.INSPECTED, site, Term(name))
+        return Method(instance, name)
+    return t.loaded(instance, name, value, site)
+
+
+def as_dict(t: Machine, instance: Instance) -> Map:
+    """A view through which attributes are set by name."""
+    view = Map(instance.born)
+    view.slots = instance.slots
+    return view
+
+
+def _bind(t: Machine, member: Value, instance: Instance | None, cls: Class, site: Site) -> Value:
+    if isinstance(member, Decorated):
+        if member.kind == "staticmethod":
+            return member.callee
+        if member.kind == "classmethod":
+            return Partial(member.callee, (cls,))
+        if member.kind == "property":
+            given = Arguments(site, [instance or UNKNOWN])
+            return t.call_implicitly(member.callee, given) if instance else member
+    if instance and isinstance(member, Function | Decorated):
+        return Partial(member, (instance,))
+    return member
+
+
+def put(t: Machine, base: Value, name: str, value: Value, site: Site) -> None:
+    if isinstance(base, Instance):
+        _put_in_instance(t, base, name, value, site)
+    elif isinstance(base, Class) or (isinstance(base, Handle) and base.kind == "namespace"):
+        t.store(base, name, value, site)
+    elif isinstance(base, Function):
+        t.store(base.attributes, name, value, site)
+    elif isinstance(base, Module) and (scope := t.load(base)):
+        t.store(scope, name, value, site)
+    elif isinstance(base, Either):
+        for option in base.options:
+            if not is_none(option) and option is not ABSENT:
+                put(t, option, name, join([get(t, option, name, site), value]), site)
+    elif isinstance(base, Seq):
+        t.notes.fails(f"`{site.brief}` cannot be assigned to")
+    elif isinstance(base, Handle):
+        t.notes.writes([Shared.OBJECTS])  # the library reads it
+        t.store(base, name, value, site)
+    else:
+        havoc.change_in_place(t, site, base, [value])
+
+
+def _put_in_instance(t: Machine, instance: Instance, name: str, value: Value, site: Site) -> None:
+    lineage = instance.cls.lineage()
+    member = modules.class_member(t, lineage, name) if name not in instance.slots else None
+    if isinstance(member, Decorated) and member.kind == "property":
+        if setter := member.state and member.state.slots.get("setter"):
+            t.call_implicitly(setter, Arguments(site, [instance, value]))
+        else:
+            t.notes.fails(f"`{site.brief}` cannot be assigned to")
+        return
+    if any(isinstance(each, Class) and each.is_frozen for each in lineage):
+        t.notes.fails(f"`{site.brief}` cannot be assigned to")
+    own = [each for each in lineage if isinstance(each, Class)]
+    if all("__slots__" in each.slots for each in own) and not instance.cls.foreign_bases():
+        t.notes.doubts(f"`__slots__` may leave no room for `{name}`")
+    if any(isinstance(each, Class) and "__setattr__" in each.slots for each in lineage):
+        havoc.opaque_call(t, site, instance, {name: value})
+    t.store(instance, name, value, site)

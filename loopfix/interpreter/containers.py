@@ -1,0 +1,365 @@
+"""Lists, tuples and dicts: indexing, unpacking and their methods."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+
+import libcst as cst
+
+from loopfix.core.sites import Site
+from loopfix.facts.arguments import Arguments
+from loopfix.facts.context import PythonLoop
+from loopfix.facts.queries import (
+    blurred,
+    const_of,
+    exact_items,
+    is_none,
+    is_plain,
+    is_tensor,
+    marks_of,
+    options_of,
+    with_marks,
+)
+from loopfix.facts.values import (
+    ABSENT,
+    NONE,
+    UNKNOWN,
+    Const,
+    Either,
+    Instance,
+    Items,
+    Map,
+    Plain,
+    Seq,
+    Tensor,
+    Unknown,
+    Value,
+)
+from loopfix.interpreter import havoc
+from loopfix.interpreter.heap import MOST_ITEMS, join, maybe, present, shortened
+from loopfix.interpreter.machine import Machine
+
+_REORDERS = frozenset("pop popleft remove discard reverse sort rotate".split())
+
+
+def key_of(value: Value) -> Hashable:
+    parts = exact_items(value)
+    if parts is not None and all(isinstance(part, Const) for part in parts):
+        return tuple(map(const_of, parts))
+    return value.value if isinstance(value, Const) else UNKNOWN
+
+
+def items_of(t: Machine, value: Value) -> Items:
+    """What iterating over a value gives."""
+    if isinstance(value, Seq):
+        return value.items
+    if isinstance(value, Map):
+        keys = tuple(UNKNOWN if key is UNKNOWN else Const(key) for key in value.slots)
+        return Items(keys, _is_complete(value))
+    if isinstance(value, Either):
+        joined = join([items_of(t, option) for option in value.options if not is_none(option)])
+        return joined if isinstance(joined, Items) else Items((UNKNOWN,), exact=False)
+    if items := t.items(value):
+        return items
+    element: Value = Plain("data", value.marks) if is_plain(value) else Unknown(value.marks)
+    element.sources = value.sources
+    return Items((element,), exact=False)
+
+
+def consume(t: Machine, value: Value, site: Site) -> Items:
+    """`items_of`, where the program does iterate. That uses up an iterator, and may run code."""
+    items = items_of(t, value)
+    if isinstance(value, Instance):
+        havoc.opaque_call(t, site, value, {})
+    elif isinstance(value, Seq) and value.kind == "iterator" and t.recorder:
+        if value.resumes:
+            havoc.opaque_call(t, site, value.resumes[0], dict(enumerate(value.resumes[1:])))
+        rest = Items(tuple(map(t.notes.pick, items.values)), exact=False)
+        t.heap.write(value, None, t.notes.derive(rest, "rest", items))
+    return items
+
+
+def element_of(t: Machine, value: Value) -> Value:
+    return t.notes.pick(present(join(items_of(t, value).values)))
+
+
+def _is_complete(mapping: Map) -> bool:
+    return UNKNOWN not in mapping.slots and not any(
+        ABSENT in options_of(value) for value in mapping.slots.values()
+    )
+
+
+def unpack(t: Machine, value: Value, starred: list[bool], site: Site) -> list[Value]:
+    items = consume(t, value, site)
+    values = list(items.values)
+    if items.exact and True in starred and len(values) >= len(starred) - 1:
+        first = starred.index(True)
+        last = len(values) - (len(starred) - first - 1)
+        values[first:last] = [Seq("list", values[first:last], t.tick())]
+    if items.exact and len(values) == len(starred):
+        return values
+    each = present(values[0]) if len(values) == 1 else Unknown(blurred(marks_of(*values)))
+    parts = [
+        t.notes.derive(t.notes.pick(each), "item", value, Const(i))
+        if t.recorder and _is_data(each)
+        else each
+        for i in range(len(starred))
+    ]
+    pairs = zip(parts, starred, strict=True)
+    return [Seq("list", [part], t.tick(), exact=False) if star else part for part, star in pairs]
+
+
+def _is_data(value: Value) -> bool:
+    return isinstance(value, Plain | Unknown | Either) or type(value) is Tensor
+
+
+def holds(container: Value, value: Value) -> bool | None:
+    if isinstance(container, Map):
+        key = key_of(value)
+        if key is not UNKNOWN and key in container.slots:
+            return None if ABSENT in options_of(container.slots[key]) else True
+        known = key is not UNKNOWN and UNKNOWN not in container.slots
+        return False if known or not container.slots else None
+    items = exact_items(container)
+    if items is not None and all(isinstance(each, Const) for each in (*items, value)):
+        return const_of(value) in map(const_of, items)
+    return None
+
+
+def _slice_parts(t: Machine, node: cst.Subscript) -> Iterator[Value]:
+    """Each index; a slice is a sequence of kind "slice"."""
+    for element in node.slice:
+        index = element.slice
+        if isinstance(index, cst.Slice):
+            bounds = (index.lower, index.upper, index.step)
+            parts = Seq("slice", [t.evaluate(b) if b else NONE for b in bounds], t.tick())
+            yield t.notes.operand(parts)
+        elif isinstance(index, cst.Index):
+            yield t.evaluate(index.value)
+
+
+def _index(t: Machine, base: Value, node: cst.Subscript) -> tuple[Value, list[Value]]:
+    parts = list(_slice_parts(t, node))
+    index = parts[0] if len(parts) == 1 else Seq("tuple", parts, t.tick())
+    options = [option for option in options_of(base) if not is_none(option)]
+    if len(options) == 1 and _takes_plain_index(options[0]):
+        operand = t.site(getattr(node.slice[0].slice, "value", node))
+        for part in parts:
+            for bound in exact_items(part) or [part]:
+                t.needs_value("index", bound, t.site(node), operand)
+    return index, parts
+
+
+def get_item(t: Machine, base: Value, node: cst.Subscript) -> Value:
+    index, parts = _index(t, base, node)
+    options = [option for option in options_of(base) if not is_none(option)]
+    value = join([_get_item(t, option, index, parts, t.site(node)) for option in options])
+    if not is_plain(value) and not isinstance(base, Tensor) and not isinstance(value, Unknown):
+        for mark in marks_of(index):
+            if isinstance(mark, PythonLoop):
+                mark.differs = True
+    return value
+
+
+def _takes_plain_index(base: Value) -> bool:
+    if isinstance(base, Map):
+        return bool(base.slots) and UNKNOWN not in base.slots
+    return isinstance(base, Seq | Plain) and base.kind in ("list", "tuple", "array")
+
+
+def _get_item(t: Machine, base: Value, index: Value, parts: list[Value], site: Site) -> Value:
+    marks = marks_of(index)
+    if result := t.item(base, parts, site):
+        return result
+    if isinstance(base, Instance):
+        return havoc.opaque_call(t, site, base, {0: index})
+    if isinstance(base, Map):
+        key = key_of(index)
+        if base.makes_lists and key not in base.slots:
+            t.heap.write(base, key, Seq("list", [], base.born, exact=key is not UNKNOWN))
+        if key is UNKNOWN or key not in base.slots:
+            return Unknown(blurred(marks_of(base)) | marks)
+        return t.loaded(base, key, present(base.slots[key]), site)
+    if not isinstance(base, Seq):
+        marks |= base.marks
+        if not is_plain(base):
+            return Unknown(marks)
+        sliced = isinstance(base, Plain) and isinstance(index, Seq) and index.kind == "slice"
+        return Plain(base.kind if isinstance(base, Plain) and sliced else "data", marks)
+    items = base.items
+    if isinstance(index, Seq) and index.kind == "slice":
+        bounds = index.items.values
+        if items.exact and all(is_none(b) or type(const_of(b)) is int for b in bounds):
+            start, stop, step = map(const_of, bounds)
+            return Seq(base.kind, items.values[start : stop : step or None], t.tick())
+        values = [with_marks(maybe(v) if isinstance(v, Tensor) else v, marks) for v in items.values]
+        return Seq(base.kind, values, t.tick(), exact=False)
+    position = const_of(index)
+    if items.exact and type(position) is int and -len(items.values) <= position < len(items.values):
+        value = items.values[position]
+    elif items.values and is_plain(base):
+        numbers = all(isinstance(const_of(v), int | float) for v in items.values)
+        value = Plain("number" if numbers or base.kind == "shape" else "data", marks_of(base))
+    else:
+        value = t.notes.pick(join(items.values))
+    value = with_marks(present(value), marks)
+    if base.kind == "list":
+        return t.loaded(base, None, value, site)
+    return value
+
+
+def put_item(t: Machine, base: Value, node: cst.Subscript, value: Value) -> None:
+    site, (index, _) = t.site(node), _index(t, base, node)
+    if is_tensor(base):
+        t.needs_value("item", base, site, t.site(node.value))
+    elif isinstance(base, Map):
+        _put_entry(t, base, key_of(index), value, site)
+    elif isinstance(base, Seq):
+        values, position = list(base.items.values), const_of(index)
+        if base.items.exact and type(position) is int and -len(values) <= position < len(values):
+            values[position] = value
+            t.store(base, None, Items(tuple(values)), site, value)
+        elif isinstance(index, Seq):
+            havoc.change_in_place(t, site, base, [value])
+        else:
+            values = [join([old, value]) for old in values]
+            t.store(base, None, Items(tuple(values), base.items.exact), site, value)
+    elif isinstance(base, Instance):
+        havoc.opaque_call(t, site, base, {0: index, 1: value})
+    else:
+        havoc.change_in_place(t, site, base, [value])
+
+
+def _put_entry(t: Machine, mapping: Map, key: Hashable, value: Value, site: Site) -> None:
+    if key is not UNKNOWN:
+        t.store(mapping, key, value, site)
+        return
+    # It may replace any entry.
+    for known, old in list(mapping.slots.items()):
+        t.heap.write(mapping, known, join([old, value]))
+    t.store(mapping, UNKNOWN, mapping.slots.get(UNKNOWN, value), site, value)
+
+
+def delete_item(t: Machine, base: Value, node: cst.Subscript) -> None:
+    key = key_of(_index(t, base, node)[0])
+    if isinstance(base, Map) and key is not UNKNOWN:
+        t.store(base, key, ABSENT, t.site(node))
+    elif isinstance(base, Seq | Map):
+        _forget(t, base)
+    else:
+        havoc.change_in_place(t, t.site(node), base)
+
+
+def _forget(t: Machine, container: Seq | Map) -> None:
+    """After a change to which items it holds, or to their order."""
+    t.has_effect(container.born)
+    rest = t.notes.labelled(Unknown(blurred(marks_of(container))))
+    if isinstance(container, Seq):
+        t.heap.write(container, None, Items((rest,), exact=False))
+    else:
+        for key in [*container.slots, UNKNOWN]:
+            t.heap.write(container, key, maybe(rest))
+
+
+def extend(t: Machine, sequence: Seq, more: Value, site: Site) -> None:
+    old, new = sequence.items, consume(t, more, site)
+    values = shortened(old.values + new.values)
+    exact = old.exact and new.exact and len(values) < MOST_ITEMS
+    t.store(sequence, None, Items(values, exact), site, Seq("list", new.values, 0))
+
+
+def call_method(t: Machine, container: Seq | Map, name: str, args: Arguments) -> Value | None:
+    """None if the call is opaque."""
+    if isinstance(container, Seq):
+        return _call_sequence_method(t, container, name, args)
+    return _call_map_method(t, container, name, args)
+
+
+def _call_sequence_method(t: Machine, sequence: Seq, name: str, args: Arguments) -> Value | None:
+    items = sequence.items
+    if name in ("append", "add", "extend"):
+        more = args.first() if name == "extend" else Seq("list", [args.first()], 0)
+        extend(t, sequence, more, args.site)
+        return NONE
+    if name in ("as_list", "copy"):
+        return Seq("list", items.values, t.tick(), items.exact)
+    if name == "clear":
+        t.store(sequence, None, Items(()), args.site)
+        return NONE
+    if name == "pop" and items.exact and items.values and const_of(args.first(), -1) in (0, -1):
+        position = const_of(args.first(), -1)
+        rest = items.values[1:] if position == 0 else items.values[:-1]
+        t.heap.write(sequence, None, Items(rest))
+        t.has_effect(sequence.born)
+        return t.consumed(sequence, items.values[position], args.site)
+    result = blurred(marks_of(sequence, *args.values()))
+    if sequence.kind == "shape" or name in ("index", "count"):
+        return Plain("data", result)
+    if name not in _REORDERS or args.keywords:
+        return None
+    taken = t.notes.labelled(Unknown(result))
+    _forget(t, sequence)
+    return taken
+
+
+def next_of(t: Machine, iterator: Value, site: Site) -> Value:
+    if not isinstance(iterator, Seq) and not t.items(iterator):
+        return havoc.opaque_call(t, site, iterator, {})
+    value = element_of(t, iterator)
+    if is_plain(value):
+        value = t.notes.labelled(Plain("data", marks_of(value)))
+    consume(t, iterator, site)
+    value = with_marks(value, frozenset(t.ctx.loops))
+    return t.consumed(iterator, value, site) if isinstance(iterator, Seq) else value
+
+
+def _call_map_method(t: Machine, mapping: Map, name: str, args: Arguments) -> Value | None:
+    entries = list(mapping.slots.items())
+    keys = items_of(t, mapping)
+    if name in ("keys", "iterkeys"):
+        return Seq("list", keys.values, t.tick(), keys.exact)
+    if name in ("values", "itervalues"):
+        return Seq("list", [value for _, value in entries], t.tick(), keys.exact)
+    if name in ("items", "iteritems"):
+        pairs = zip(keys.values, entries, strict=True)
+        rows = [Seq("tuple", [key, present(value)], t.tick()) for key, (_, value) in pairs]
+        return Seq("list", rows, t.tick(), keys.exact)
+    if name == "copy":
+        return new_map(t, Arguments(args.site, [mapping]))
+    if name == "update":
+        for key, value in new_map(t, args).slots.items():
+            if key is UNKNOWN:
+                _forget(t, mapping)
+            else:
+                t.store(mapping, key, value, args.site)
+        return NONE
+    if name in ("get", "pop", "setdefault") and args.positional:
+        return _look_up(t, mapping, name, args)
+    return None
+
+
+def _look_up(t: Machine, mapping: Map, name: str, args: Arguments) -> Value:
+    key = key_of(args.positional[0])
+    default = args.positional[1] if len(args.positional) > 1 else NONE
+    found = holds(mapping, args.positional[0])
+    stored = present(mapping.slots.get(key, UNKNOWN)) if key is not UNKNOWN else UNKNOWN
+    stored = t.notes.labelled(stored)
+    value = stored if found else default if found is False else join([stored, default])
+    if name == "pop" and key is UNKNOWN:
+        _forget(t, mapping)
+    elif name == "pop":
+        t.heap.write(mapping, key, ABSENT)
+        t.has_effect(mapping.born)
+    elif name == "setdefault":
+        _put_entry(t, mapping, key, value, args.site)
+    return value
+
+
+def new_map(t: Machine, args: Arguments) -> Map:
+    result = Map(t.tick())
+    for source in args.positional:
+        result.slots.update(source.slots if isinstance(source, Map) else {UNKNOWN: UNKNOWN})
+    result.slots.update(args.keywords.items())
+    if args.more_keywords or args.more_positional:
+        result.slots[UNKNOWN] = UNKNOWN
+    return result

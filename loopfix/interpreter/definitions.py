@@ -1,0 +1,70 @@
+"""Turn `def`, `lambda` and `class` into values."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from loopfix.facts.arguments import Arguments
+from loopfix.facts.context import Activation
+from loopfix.facts.values import UNKNOWN, Class, Decorated, Function, Unknown, Value
+from loopfix.interpreter import binding
+from loopfix.interpreter.machine import Machine
+from loopfix.source import nodes
+
+
+def define(t: Machine, node: cst.FunctionDef | cst.ClassDef) -> Value:
+    if isinstance(node, cst.ClassDef):
+        return _class(t, node)
+    plain = function(t, node)
+    value: Value = plain
+    for decorator in reversed(node.decorators):
+        result = _decorated(t, decorator, value)
+        is_known = not isinstance(result, Unknown)
+        value = result if is_known else Decorated("unknown", value, t.site(decorator.decorator))
+    plain.decorated = value
+    return value
+
+
+def function(t: Machine, node: nodes.Callable) -> Function:
+    scope = t.ctx.activation.scope
+    params = [*nodes.positional_parameters(node), *node.params.kwonly_params]
+    defaults = {p.name.value: t.evaluate(p.default) for p in params if p.default}
+    closure = scope.parent if scope.is_class and scope.parent else scope
+    name = node.name.value if isinstance(node, cst.FunctionDef) else "lambda"
+    defined = Function(
+        t.site(node),
+        f"{scope.name}.{name}".lstrip("."),
+        binding.signature_of(node),
+        closure,
+        defaults,
+        t.ctx,
+        scope if isinstance(scope, Class) else None,
+    )
+    if not t.ctx.replay:
+        t.defined.append(defined)
+    return defined
+
+
+def _decorated(t: Machine, decorator: cst.Decorator, value: Value) -> Value:
+    node = decorator.decorator
+    with t.notes.step("decorate", t.site(node)):
+        return t.call(t.evaluate(node), Arguments(t.site(node), [value]))
+
+
+def _class(t: Machine, node: cst.ClassDef) -> Class:
+    outer = t.ctx.activation
+    bases = [t.evaluate(base.value) for base in node.bases]
+    cls = Class(outer.chunk.path, node.name.value, bases, outer.scope, t.tick())
+    metaclasses = (
+        t.evaluate(each.value)
+        for each in node.keywords
+        if nodes.dotted(each.keyword) == "metaclass"
+    )
+    cls.has_metaclass = any(isinstance(each, Class) for each in metaclasses)
+    body = Activation(cls, outer.chunk, caller=outer.caller, depth=outer.depth)
+    with t.within(t.ctx._replace(activation=body)):
+        t.run(nodes.statements(node.body))
+    for decorator in reversed(node.decorators):
+        if _decorated(t, decorator, cls) is not cls:
+            cls.bases.append(UNKNOWN)  # it may add anything, as an unknown base may
+    return cls

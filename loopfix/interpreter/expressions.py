@@ -1,0 +1,235 @@
+"""Evaluate expressions."""
+
+from __future__ import annotations
+
+import builtins
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import libcst as cst
+
+from loopfix.facts.arguments import Arguments
+from loopfix.facts.queries import const_of, with_marks
+from loopfix.facts.values import NONE, UNKNOWN, Const, Map, Plain, Seq, SeqKind, Value
+from loopfix.interpreter import (
+    attributes,
+    containers,
+    definitions,
+    havoc,
+    loops,
+    modules,
+    operators,
+)
+from loopfix.interpreter.heap import present
+from loopfix.interpreter.machine import Machine
+from loopfix.source import nodes
+
+_LITERAL_NAMES = {"None": NONE, "True": Const(True), "False": Const(False)}
+# Python warns of other escapes, and a warning cannot be silenced for one thread alone.
+_ODD_ESCAPE = re.compile(r"\\[^\n\\'\"abfnrtvx0-3]")
+_SEQUENCES: dict[type, SeqKind] = {cst.List: "list", cst.Tuple: "tuple", cst.Set: "set"}
+_MAY_RAISE = (cst.Subscript, cst.BinaryOperation)
+
+
+def evaluate(t: Machine, node: cst.CSTNode) -> Value:
+    t.steps_left -= 1
+    handler = _HANDLERS.get(type(node))
+    if not t.recorder:
+        return handler(t, node) if handler else UNKNOWN
+    with t.recorder.step(_head(t, node), t.site(node)):
+        value = t.recorder.result(handler(t, node) if handler else _unsupported(t, node))
+        if isinstance(node, _MAY_RAISE):
+            t.recorder.may_raise()
+    return t.recorder.operand(value)
+
+
+def _head(t: Machine, node: cst.CSTNode) -> str:
+    """All that an expression says, apart from its operands."""
+    words = [type(node).__name__]
+    if isinstance(node, cst.Attribute):
+        words.append(node.attr.value)
+    elif isinstance(node, cst.BinaryOperation | cst.UnaryOperation | cst.BooleanOperation):
+        words.append(type(node.operator).__name__)
+    elif isinstance(node, cst.Comparison):
+        words += [type(link.operator).__name__ for link in node.comparisons]
+    elif isinstance(node, cst.Call):
+        words += [each.star or nodes.dotted(each.keyword) for each in node.args]
+    elif isinstance(node, cst.FormattedString):
+        words += [e.value for e in nodes.walk(node) if isinstance(e, cst.FormattedStringText)]
+    elif isinstance(node, cst.BaseNumber | cst.SimpleString | cst.Name):
+        words.append(node.value)  # type: ignore[union-attr]
+    return " ".join(words)
+
+
+def _unsupported(t: Machine, node: cst.CSTNode) -> Value:
+    parts = [evaluate(t, e) for e in nodes.children(node) if isinstance(e, cst.BaseExpression)]
+    return havoc.opaque_call(t, t.site(node), UNKNOWN, dict(enumerate(parts))) if parts else UNKNOWN
+
+
+def _name(t: Machine, node: cst.Name) -> Value:
+    scope, name = t.ctx.activation.scope, node.value
+    if name in _LITERAL_NAMES:
+        return _LITERAL_NAMES[name]
+    owner = scope.owner_of(name)
+    if owner and name in owner.slots:
+        value = t.read_slot(owner, name)
+        return t.loaded(owner, name, value, t.site(node)) if name in scope.declared else value
+    if not owner:
+        if found := modules.starred(t, scope.module, name):
+            return found
+        if hasattr(builtins, name):
+            return t.symbol(f"builtins.{name}")
+        if found := t.unbound_name(name, scope.module.stars):
+            return found
+    if owner or not scope.module.stars:
+        t.notes.fails(f"`{name}` would not be bound where it is read")
+    return UNKNOWN
+
+
+def _literal(t: Machine, node: cst.Integer | cst.Float | cst.SimpleString) -> Value:
+    text = node.value
+    if text[0] in "\"'" and "\\" not in text:
+        quotes = 3 if text[:3] == text[0] * 3 else 1
+        return Const(text[quotes:-quotes])
+    is_raw = isinstance(node, cst.SimpleString) and "r" in node.prefix
+    if not is_raw and _ODD_ESCAPE.search(text):
+        return Plain("text")
+    try:
+        return Const(node.evaluated_value)
+    except (ValueError, SyntaxError):
+        return UNKNOWN
+
+
+def _formatted(t: Machine, node: cst.FormattedString) -> Value:
+    values: list[Value] = []
+    is_simple = node.start.lower().startswith(("f'", 'f"'))
+    for part in node.parts:
+        if isinstance(part, cst.FormattedStringExpression):
+            fields = [part, *(part.format_spec or ())]
+            inner = (e.expression for e in fields if isinstance(e, cst.FormattedStringExpression))
+            values += [evaluate(t, each) for each in inner]
+            is_simple &= not (part.conversion or part.format_spec or part.equal)
+        elif isinstance(part, cst.FormattedStringText):
+            values.append(Const(part.value))
+            is_simple &= not re.search(r"[\\{}]", part.value)
+    if is_simple and all(type(const_of(value)) in (int, str) for value in values):
+        return operators.constant_text("".join(str(const_of(v)) for v in values), *values)
+    return operators.text(*values)
+
+
+def _sequence(t: Machine, node: cst.List | cst.Tuple | cst.Set) -> Value:
+    values: list[Value] = []
+    exact = type(node) is not cst.Set
+    for element in node.elements:
+        value = evaluate(t, element.value)
+        if type(element) is cst.StarredElement:
+            items = containers.consume(t, value, t.site(node))
+            values += items.values
+            exact &= items.exact
+        else:
+            values.append(value)
+    return Seq(_SEQUENCES[type(node)], values, t.tick(), exact)
+
+
+def _dict(t: Machine, node: cst.Dict) -> Value:
+    result = Map(t.tick())
+    for element in node.elements:
+        if isinstance(element, cst.DictElement):
+            key = containers.key_of(evaluate(t, element.key))
+            result.slots[key] = evaluate(t, element.value)
+        else:
+            source = evaluate(t, element.value)
+            result.slots.update(source.slots if isinstance(source, Map) else {UNKNOWN: UNKNOWN})
+    return result
+
+
+def _conditional(t: Machine, node: cst.IfExp) -> Value:
+    test = operators.decide(t, node.test)
+    if test.answer is not None:
+        chosen = evaluate(t, node.body if test.answer else node.orelse)
+        return with_marks(chosen, test.value.marks)
+    options = [partial(evaluate, t, node.body), partial(evaluate, t, node.orelse)]
+    value = t.choose(options, test.ctx, all_run=test.all_run)
+    if test.all_run:
+        return t.staged("IfExp", [test.value, value], t.site(node))
+    return value
+
+
+def arguments(t: Machine, call: cst.CSTNode, written: Sequence[cst.Arg]) -> Arguments:
+    args = Arguments(t.site(call), started=t.tick())
+    for arg in written:
+        value = evaluate(t, arg.value)
+        if arg.keyword:
+            args.keywords[arg.keyword.value] = value
+            args.written[arg.keyword.value] = t.site(arg.value)
+        elif arg.star == "**":
+            entries = value.slots if isinstance(value, Map) else {UNKNOWN: UNKNOWN}
+            args.keywords.update({k: present(v) for k, v in entries.items() if isinstance(k, str)})
+            args.more_keywords |= UNKNOWN in entries
+        elif arg.star:
+            items = containers.consume(t, value, args.site)
+            args.more_positional |= not items.exact
+            args.add(items.values)
+        else:
+            args.written[len(args.positional) + len(args.unplaced)] = t.site(arg.value)
+            args.add([value])
+    return args
+
+
+def _call(t: Machine, node: cst.Call) -> Value:
+    callee = evaluate(t, node.func)
+    return t.call(callee, arguments(t, node, node.args))
+
+
+def _named(t: Machine, node: cst.NamedExpr) -> Value:
+    value = evaluate(t, node.value)
+    t.assign(node.target, value)
+    return value
+
+
+def _yield(t: Machine, node: cst.Yield) -> Value:
+    if isinstance(node.value, cst.From):
+        value = containers.element_of(t, evaluate(t, node.value.item))
+    else:
+        value = evaluate(t, node.value) if node.value else NONE
+    t.ctx.activation.yields.append((t.ctx, value))
+    return UNKNOWN
+
+
+def _concatenated(t: Machine, node: cst.ConcatenatedString) -> Value:
+    left, right = evaluate(t, node.left), evaluate(t, node.right)
+    if isinstance(const_of(left), str) and isinstance(const_of(right), str):
+        return operators.constant_text(const_of(left) + const_of(right), left, right)
+    return operators.text(left, right)
+
+
+_HANDLERS: dict[type, Callable[[Machine, Any], Value]] = {
+    cst.Name: _name,
+    cst.Attribute: lambda t, n: attributes.get(t, evaluate(t, n.value), n.attr.value, t.site(n)),
+    cst.Call: _call,
+    cst.Integer: _literal,
+    cst.Float: _literal,
+    cst.SimpleString: _literal,
+    cst.Ellipsis: lambda t, node: Const(...),
+    cst.ConcatenatedString: _concatenated,
+    cst.FormattedString: _formatted,
+    cst.List: _sequence,
+    cst.Tuple: _sequence,
+    cst.Set: _sequence,
+    cst.Dict: _dict,
+    cst.Subscript: lambda t, node: containers.get_item(t, evaluate(t, node.value), node),
+    cst.BinaryOperation: lambda t, node: operators.binary_node(t, node),
+    cst.UnaryOperation: lambda t, node: operators.unary(t, node),
+    cst.BooleanOperation: lambda t, node: operators.boolean(t, node),
+    cst.Comparison: lambda t, node: operators.comparison(t, node),
+    cst.IfExp: _conditional,
+    cst.Lambda: lambda t, node: definitions.function(t, node),
+    cst.NamedExpr: _named,
+    cst.Yield: _yield,
+    cst.ListComp: lambda t, node: loops.comprehension(t, node),
+    cst.SetComp: lambda t, node: loops.comprehension(t, node),
+    cst.DictComp: lambda t, node: loops.comprehension(t, node),
+    cst.GeneratorExp: lambda t, node: loops.comprehension(t, node),
+}

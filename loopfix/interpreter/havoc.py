@@ -1,0 +1,287 @@
+"""Code that the trace does not see may change, keep and call all that it can reach."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from functools import lru_cache, partial
+
+import libcst as cst
+
+from loopfix.core.sites import Site
+from loopfix.facts.events import How
+from loopfix.facts.queries import blurred, leaves, marks_of, options_of, settled
+from loopfix.facts.shared import Shared
+from loopfix.facts.terms import Role
+from loopfix.facts.values import (
+    ABSENT,
+    OPAQUE,
+    PROBED,
+    UNKNOWN,
+    UNSEEN,
+    Class,
+    Const,
+    Decorated,
+    Either,
+    Function,
+    Handle,
+    Holder,
+    Instance,
+    Items,
+    Lazy,
+    Map,
+    Marks,
+    Method,
+    Module,
+    Partial,
+    Plain,
+    Scope,
+    Seq,
+    Symbol,
+    Tensor,
+    Unknown,
+    Value,
+    Variable,
+)
+from loopfix.interpreter.heap import maybe
+from loopfix.interpreter.machine import Machine
+from loopfix.source import nodes, scopes
+
+_ANY_CALL = (Shared.OBJECTS, Shared.COLLECTIONS, Shared.ENVIRONMENT, Shared.FILES)
+_REBINDS = (cst.Global, cst.Nonlocal)
+
+
+def opaque_call(t: Machine, site: Site, callee: Value, args: Mapping[int | str, Value]) -> Value:
+    """The one treatment of a call that has no record, and of one that is not entered."""
+    receiver: dict[int | str, Value] = (
+        {"self": callee.receiver} if isinstance(callee, Method) else {}
+    )
+    values = [callee, *receiver.values(), *args.values()]
+    result: Value = Unknown(result_marks(values) | {OPAQUE, *t.ctx.loops})
+    with t.notes.call("call", site, {**receiver, "callee": callee, **args}, Role.OPAQUE):
+        t.notes.writes((*_ANY_CALL, *_settings_in_reach(t, callee)))
+        havoc(t, site, values)
+        return t.notes.derive(result, "", t.notes.term())
+
+
+def _settings_in_reach(t: Machine, callee: Value) -> list[Shared]:
+    """Set-up comes before the first op, and not from within a loop or a trace."""
+    if t.ctx.frame or t.ctx.traced:
+        return []
+    if isinstance(callee, Method) and isinstance(callee.receiver, Handle | Tensor | Plain):
+        return []
+    is_project_code = isinstance(callee, Function) and not t.ctx.assumed
+    cells = [] if t.notes.started and not is_project_code else [Shared.RUNTIME, Shared.POLICY]
+    # Every call of the libraries that sets a seed has a record.
+    return cells if getattr(callee, "is_steady", False) else [*cells, Shared.SEED]
+
+
+def change_in_place(t: Machine, site: Site, target: Value, added: Iterable[Value] = ()) -> None:
+    """A write to something whose contents the trace does not hold."""
+    for option in options_of(target):
+        is_own_data = isinstance(option, Plain) and all(
+            isinstance(each, Plain) and each not in t.heap.exposed for each in option.sources
+        )
+        kept = [leaf for each in added for leaf in leaves(each) if _is_object(leaf)]
+        if isinstance(option, Plain) and is_own_data and not kept:
+            t.has_effect()
+            t.notes.changes(option)
+        elif not isinstance(option, Const):
+            is_environment = isinstance(option, Symbol) and option.name == "os.environ"
+            set_up = [Shared.RUNTIME] * (is_environment and not t.notes.started)
+            t.notes.writes([Shared.OBJECTS, Shared.ENVIRONMENT, *set_up])
+            havoc(t, site, [option, *added])
+
+
+def _is_object(value: Value) -> bool:
+    return isinstance(value, Variable) or not isinstance(value, Const | Plain | Unknown | Tensor)
+
+
+def result_marks(values: list[Value]) -> Marks:
+    """The marks of what unseen code computes from values."""
+    marks = blurred(marks_of(*values)) | {UNSEEN}
+    sees_tensor = any(isinstance(leaf, Tensor) for value in values for leaf in leaves(value))
+    return marks | {PROBED} if sees_tensor else marks
+
+
+def havoc(t: Machine, site: Site, values: Iterable[Value]) -> None:
+    """Forget what the values reach, and what unseen code was given before."""
+    t.has_effect()
+    reach = _Reach(t, site)
+    for value in values:
+        reach.visit(value, is_direct=True)
+    while t.heap.stale:
+        reach.visit(next(iter(t.heap.stale)))
+
+
+def _havoc_later(t: Machine, site: Site, value: Value) -> None:
+    _Reach(t, site).visit(value)
+
+
+class _Reach:
+    def __init__(self, t: Machine, site: Site) -> None:
+        self.t = t
+        self.site = site
+        self.seen: set[Hashable] = set()
+
+    def visit(self, value: Value, *, is_direct: bool = False) -> None:
+        heap = self.t.heap
+        if isinstance(value, Const):
+            return
+        if value in self.seen:
+            heap.stale.pop(value, None)  # type: ignore[call-overload]
+            return
+        self.seen.add(value)
+        if isinstance(value, Variable | Handle | Instance):
+            self.t.use(value, How.HANDED_OVER, self.site)
+        if isinstance(value, Class):
+            self._methods(value, None)
+        elif isinstance(value, Holder):
+            if is_direct or value not in heap.exposed or value in heap.stale:
+                self._holder(value, is_direct)
+        elif isinstance(value, Function):
+            self._function(value, None, is_direct)
+        else:
+            if isinstance(value, Plain) and self.t.recorder:
+                heap.exposed.add(value)
+            for inner in _held_by(value):
+                self.visit(inner, is_direct=is_direct)
+
+    def _holder(self, holder: Holder, is_direct: bool) -> None:
+        heap = self.t.heap
+        heap.exposed.add(holder)
+        if isinstance(holder, Seq):
+            self._sequence(holder)
+        elif isinstance(holder, Scope):
+            for name in holder.rebound_unseen:
+                self._slot(holder, name, is_direct=False)
+        else:
+            for key in list(holder.slots):
+                self._slot(holder, key, is_direct=is_direct)
+            if UNKNOWN not in holder.slots and isinstance(holder, Map | Instance):
+                heap.write(holder, UNKNOWN, self._unknown(UNKNOWN))
+        if isinstance(holder, Instance):
+            self._methods(holder.cls, holder)
+        for part in holder.parts if isinstance(holder, Handle) else ():
+            self.visit(part)
+        heap.stale.pop(holder, None)
+
+    def _sequence(self, sequence: Seq) -> None:
+        values = sequence.items.values
+        for value in (*values, *sequence.resumes):
+            self.visit(value)
+        is_mutable = sequence.kind in ("list", "deque", "set", "iterator")
+        if is_mutable and not (values and values[-1].volatile):
+            kept = [maybe(v) for v in values if not isinstance(v, Const | Plain | Unknown)]
+            self.t.heap.write(sequence, None, Items((*kept, self._unknown(sequence)), exact=False))
+
+    def _slot(self, holder: Holder, key: Hashable, *, is_direct: bool) -> None:
+        t = self.t
+        value = t.force(holder.slots.get(key, ABSENT))
+        self.visit(value)
+        if value.volatile:
+            return
+        if type(value) is Tensor:
+            # What replaces a tensor is taken for a tensor too, of no frame that is known.
+            if t.recorder or (is_direct and value.store):
+                other = value.changed(store=None, volatile=True, term=None)
+                t.heap.write(holder, key, t.notes.derive(other, "changed by", t.notes.term()))
+        elif any(isinstance(each, Const | Plain | Unknown) for each in options_of(value)):
+            t.heap.write(holder, key, self._unknown(value))
+
+    def _unknown(self, old: Value) -> Value:
+        unknown = Unknown(blurred(marks_of(old))).changed(volatile=True)
+        return self.t.notes.derive(unknown, "changed by", self.t.notes.term())
+
+    def _methods(self, cls: Class, instance: Instance | None) -> None:
+        for each in cls.lineage() if self.t.recorder else ():
+            for name, member in each.slots.items() if isinstance(each, Class) else ():
+                is_wanted = name in self.t.wanted and name != "__init__"
+                method = self.t.force(member) if is_wanted else None
+                while isinstance(method, Decorated):
+                    method = method.callee
+                if isinstance(method, Function):
+                    self.t.escaped[method, instance] = None
+
+    def _function(self, function: Function, instance: Instance | None, is_direct: bool) -> None:
+        self.t.escaped[function, instance] = None
+        for value in function.defaults.values():
+            self.visit(value)
+        read, rebound, attributes = _free_names(function.site.node)
+        for name in rebound:
+            self._rebind(function.closure.owner_of(name) or function.closure.module, name)
+        self._names(function.closure, read, attributes if is_direct else None)
+
+    def _rebind(self, scope: Scope, name: str) -> None:
+        scope.rebound_unseen[name] = None
+        self.t.heap.exposed.add(scope)
+        self._slot(scope, name, is_direct=True)
+
+    def _names(self, scope: Scope, names: Iterable[str], attributes: Iterable[str] | None) -> None:
+        """Only a function that is itself handed over, with its `attributes`, loads modules."""
+        t, names = self.t, sorted(names)
+        for name in names:
+            owner = scope.owner_of(name)
+            value = owner.slots.get(name) if owner else None
+            if not owner or not value or (owner, name) in self.seen:
+                continue
+            self.seen.add((owner, name))
+            if isinstance(value, Lazy) and value.kind == "definition":
+                # Its words say what it reaches, at less cost than parsing it.
+                if (owner, name) not in t.escaped_names or value not in t.heap.exposed:
+                    t.escaped_names.add((owner, name))
+                    t.heap.exposed.add(value)
+                    self._definition(owner, value)
+                continue
+            if isinstance(value, Lazy) and value.kind == "assignment" and value.compute:
+                value.then = value.then or partial(_havoc_later, t, self.site)
+                continue
+            is_import = isinstance(value, Lazy) and value.kind == "import"
+            value = settled(value) if is_import and attributes is None else t.force(value)
+            self.visit(value)
+            if isinstance(value, Module) and (module := t.modules.get(value.file)):
+                self._names(module, names, None)
+            for attribute in attributes or ():
+                holder = t.load(value) if isinstance(value, Module) else value
+                if isinstance(holder, Scope) and attribute in holder.slots:
+                    self._rebind(holder, attribute)
+
+    def _definition(self, scope: Scope, definition: Lazy) -> None:
+        words = definition.words()
+        if "global" in words and isinstance(function := self.t.force(definition), Function):
+            self._function(function, None, is_direct=False)
+        else:
+            self._names(scope, words, None)
+
+
+def _held_by(value: Value) -> Iterable[Value]:
+    if isinstance(value, Either):
+        return value.options
+    if isinstance(value, Items):
+        return value.values
+    if isinstance(value, Partial):
+        return value.callee, *value.positional, *value.keywords.values()
+    if isinstance(value, Decorated):
+        return (value.callee,)
+    if isinstance(value, Tensor) and value.op == "slice" and value.origin:
+        return (value.origin,)
+    # Sets have no order, and the log must have one.
+    sources = sorted(value.sources - {value, UNKNOWN}, key=_age)
+    # What a project's object inherits from a library is taken for data, until it is called.
+    if isinstance(value, Method) and not isinstance(value.receiver, Instance | Class):
+        return value.receiver, *sources
+    return sources
+
+
+def _age(value: Value) -> tuple[int, int]:
+    return getattr(value, "born", 0), getattr(value, "serial", 0)
+
+
+@lru_cache(maxsize=4096)
+def _free_names(function: nodes.Callable) -> tuple[frozenset[str], list[str], list[str]]:
+    """The outer names that it reads, those that it rebinds, and the attributes that it sets."""
+    rebound, attributes = [], []
+    for node in nodes.walk(function):
+        if isinstance(node, _REBINDS):
+            rebound += sorted(nodes.words(node))
+        attributes += [t.attr.value for t in nodes.own_targets(node) if type(t) is cst.Attribute]
+    return nodes.words(function) - scopes.local_names(function), rebound, attributes

@@ -1,0 +1,152 @@
+"""Writes to slots, journalled so that a branch can be undone and merged with its sibling."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+
+from loopfix.facts.context import Changes
+from loopfix.facts.queries import marks_of, options_of
+from loopfix.facts.values import (
+    ABSENT,
+    UNKNOWN,
+    Const,
+    Either,
+    Holder,
+    Items,
+    Plain,
+    Symbol,
+    Unknown,
+    Value,
+)
+
+_MOST_OPTIONS = 6
+MOST_ITEMS = 64
+
+
+class Heap:
+    def __init__(self) -> None:
+        self._journals: list[Changes] = []
+        self._trails: list[Changes] = []
+        self.label: Callable[[Value], Value] | None = None
+        # What unseen code has been given, and which of that has been written to since.
+        self.exposed: set[Value] = set()
+        self.stale: dict[Holder, None] = {}
+
+    def write(self, holder: Holder, key: Hashable, value: Value) -> None:
+        if self._journals:
+            self._journals[-1].setdefault((holder, key), holder.slots.get(key, ABSENT))
+        for trail in self._trails:
+            trail.setdefault((holder, key), holder.slots.get(key, ABSENT))
+        self._put(holder, key, self.label(value) if self.label else value)
+
+    def _put(self, holder: Holder, key: Hashable, value: Value) -> None:
+        if holder in self.exposed:
+            self.stale[holder] = None
+        if value is ABSENT:
+            holder.slots.pop(key, None)
+        else:
+            holder.slots[key] = value
+
+    def open_trail(self) -> Changes:
+        """`watch`, for a stretch that does not end with a block."""
+        self._trails.append({})
+        return self._trails[-1]
+
+    def close_trail(self, trail: Changes) -> None:
+        self._trails = [each for each in self._trails if each is not trail]
+
+    @contextmanager
+    def watch(self) -> Iterator[Changes]:
+        """Collect the earlier value of each slot that the block writes."""
+        before: Changes = {}
+        self._journals.append(before)
+        try:
+            yield before
+        finally:
+            self._journals.pop()
+            if self._journals:
+                for slot, value in before.items():
+                    self._journals[-1].setdefault(slot, value)
+
+    @contextmanager
+    def for_good(self) -> Iterator[None]:
+        """Write so that no branch undoes it: a module loads once, whichever branch asks."""
+        saved, self._journals, self._trails = (self._journals, self._trails), [], []
+        try:
+            yield
+        finally:
+            self._journals, self._trails = saved
+
+    def undo(self, before: Changes, older_than: int) -> Changes:
+        """Restore the holders that existed before a block, and return what it had written."""
+        after: Changes = {}
+        for (holder, key), value in before.items():
+            if holder.born < older_than:
+                after[holder, key] = holder.slots.get(key, ABSENT)
+                self._put(holder, key, value)
+        return after
+
+
+def join(values: Sequence[Value], *, all_run: bool = False) -> Value:
+    """One value that stands for any of them. `all_run`: each branch is traced for certain."""
+    if not values:
+        return UNKNOWN
+    if all(value is values[0] for value in values):
+        return values[0]
+    if contents := [value for value in values if isinstance(value, Items)]:
+        return _join_items(contents, all_run)
+    options: list[Value] = []
+    for value in values:
+        options += [new for new in options_of(value) if not any(_same(new, o) for o in options)]
+    if len(options) == 1:
+        # Alike is not equal: the one that stands for several is computed in no one way.
+        terms = {option.term for value in values for option in options_of(value)}
+        return options[0] if len(terms) == 1 else options[0].changed(term=None)
+    if len(options) > _MOST_OPTIONS:
+        return Unknown(marks_of(*options))
+    return Either(tuple(options))
+
+
+def _same(first: Value, second: Value) -> bool:
+    if first is second:
+        return True
+    if first.marks != second.marks:
+        return False
+    if isinstance(first, Const) and isinstance(second, Const):
+        return type(first.value) is type(second.value) and first.value == second.value
+    if isinstance(first, Symbol) and isinstance(second, Symbol):
+        return first.name == second.name
+    if isinstance(first, Plain) and isinstance(second, Plain):
+        return first.kind == second.kind and first.shape == second.shape
+    return type(first) is type(second) is Unknown and ABSENT not in (first, second)
+
+
+def _join_items(contents: list[Items], all_run: bool) -> Items:
+    if len({len(each.values) for each in contents}) == 1:
+        columns = zip(*(each.values for each in contents), strict=True)
+        return Items(tuple(map(join, columns)), all(each.exact for each in contents))
+    every = dict.fromkeys(value for each in contents for value in each.values)
+    values = [
+        value if all_run or all(value in each.values for each in contents) else maybe(value)
+        for value in every
+    ]
+    return Items(shortened(values), exact=False)
+
+
+def shortened(values: Sequence[Value]) -> tuple[Value, ...]:
+    """The items of a long sequence, with one unknown value for the earliest of them."""
+    if len(values) <= MOST_ITEMS:
+        return tuple(values)
+    return Unknown(marks_of(*values[:-MOST_ITEMS])), *values[1 - MOST_ITEMS :]
+
+
+def maybe(value: Value) -> Value:
+    return join([value, ABSENT])
+
+
+def present(value: Value) -> Value:
+    """A slot's value on the paths where it has one; on the others, reading it would fail."""
+    if isinstance(value, Either) and ABSENT in value.options:
+        return join([option for option in value.options if option is not ABSENT])
+    return UNKNOWN if value is ABSENT else value

@@ -1,0 +1,244 @@
+"""`for`, `while` and comprehensions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import libcst as cst
+
+from loopfix.facts.context import Changes, PythonLoop
+from loopfix.facts.queries import exact_items, is_plain, leaves, marked, marks_of, with_marks
+from loopfix.facts.values import (
+    ABSENT,
+    UNKNOWN,
+    Const,
+    Items,
+    Map,
+    Plain,
+    Seq,
+    SeqKind,
+    Unknown,
+    Value,
+)
+from loopfix.interpreter import containers, operators, repetition
+from loopfix.interpreter.heap import join, maybe, present
+from loopfix.interpreter.machine import Flow, Machine
+from loopfix.source import nodes
+
+_MOST_UNROLLED = 8
+
+Pass = Callable[[Value], Flow]
+
+
+def run_for(t: Machine, node: cst.For) -> Flow:
+    def one_pass(element: Value) -> Flow:
+        t.assign(node.target, element)
+        return t.run(nodes.statements(node.body))
+
+    iterable = t.evaluate(node.iter)
+    if flow := t.staged_loop(node, iterable):
+        return flow
+    t.needs_value("iterate", iterable, t.site(node.iter), t.site(node.iter))
+    return _finish(t, node, _iterate(t, node, iterable, one_pass))
+
+
+def run_while(t: Machine, node: cst.While) -> Flow:
+    def one_pass(_: Value) -> Flow:
+        flow = t.run(nodes.statements(node.body))
+        # The test may do work of its own.
+        t.notes.observe(t.evaluate(node.test))
+        return flow
+
+    test = operators.decide(t, node.test)
+    if test.all_run and (flow := t.staged_loop(node, test.value)):
+        return flow
+    if test.answer is False:
+        return _finish(t, node, Flow.NEXT)
+    endless = Seq("range", [UNKNOWN], t.tick(), exact=False)
+    # A test of anything but a counter may be a create-once guard, which one pass cannot show.
+    is_sure = t.repeats_surely() or (test.answer and _is_counting(node.test))
+    with t.within(t.ctx if is_sure else t.under("test", t.site(node.test), test.value)):
+        flow = _iterate(t, node, endless, one_pass, runs_once=bool(test.answer))
+    return _finish(t, node, flow)
+
+
+def _is_counting(test: cst.CSTNode) -> bool:
+    reads_state = any(isinstance(each, cst.Call | cst.Attribute) for each in nodes.walk(test))
+    return nodes.dotted(test) == "True" or (isinstance(test, cst.Comparison) and not reads_state)
+
+
+def _finish(t: Machine, node: cst.For | cst.While, flow: Flow) -> Flow:
+    if flow is Flow.RETURN:
+        return flow
+    if node.orelse:
+        block = nodes.statements(node.orelse.body)
+        t.fork([lambda: t.run(block), lambda: Flow.NEXT], t.under("test", t.site(node)))
+    return Flow.NEXT
+
+
+def _iterate(
+    t: Machine, node: cst.CSTNode, iterable: Value, one_pass: Pass, runs_once: bool = False
+) -> Flow:
+    """`runs_once`: the first pass is certain, whatever the iterable is."""
+    site = t.site(node)
+    items = containers.consume(t, iterable, site)
+    loop = PythonLoop(site, t.ctx, t.now)
+    loop.is_counted = isinstance(iterable, Seq) and iterable.kind == "range"
+    loop.count = len(items.values) if items.exact else getattr(iterable, "count", None)
+    loop.differs = not all(
+        isinstance(leaf, Const | Plain | Unknown) for item in items.values for leaf in leaves(item)
+    )
+    inside = t.ctx._replace(loops=(*t.ctx.loops, loop))
+    if items.exact and len(items.values) <= _MOST_UNROLLED >> len(t.ctx.loops):
+        with t.within(inside):
+            return _unroll(t, loop, items, one_pass)
+    loop.is_summed_up = True
+    loop.may_be_empty = not loop.count and not runs_once
+    loop.term = t.notes.term(iterable)
+    typical = _any_of(t, items.values)
+    repeats = False
+
+    def any_pass() -> None:
+        nonlocal repeats
+        with t.within(inside._replace(replay=t.ctx.replay)), t.notes.next_pass(site, loop.term):
+            if not loop.first_pass or t.recorder:
+                containers.consume(t, iterable, site)
+            flow = one_pass(_of_loop(t, t.notes.pick(typical), loop))
+            repeats = flow in (Flow.NEXT, Flow.CONTINUE) and loop.count != 1
+            t.rejoin(loop.exits, loop.born + 1)
+
+    _widen_targets(t, node, loop)
+    changes = repetition.any_number_of_times(t, site, any_pass, loop)
+    if loop.runs:
+        _mark_changes(t, changes, loop)
+    if loop.runs and loop.builds_ops and repeats and not t.recorder:
+        # What is built only on the first pass, behind a guard, does not grow the graph.
+        loop.first_pass = False
+        with t.and_undo(), t.within(inside._replace(replay=True)):
+            any_pass()
+    if loop.may_be_empty:
+        t.rejoin([changes], loop.born + 1, loop.term)
+    return Flow.NEXT
+
+
+def _any_of(t: Machine, values: tuple[Value, ...]) -> Value:
+    """One value for all the elements; tuples of equal length keep their columns."""
+    rows = [value.items for value in values if isinstance(value, Seq) and value.kind == "tuple"]
+    if len(values) > 1 and len(rows) == len(values):
+        merged = join(rows)
+        if isinstance(merged, Items):
+            return Seq("tuple", merged.values, t.tick(), merged.exact)
+    return present(join(values))
+
+
+def _unroll(t: Machine, loop: PythonLoop, items: Items, one_pass: Pass) -> Flow:
+    inside, flow = t.ctx, Flow.NEXT
+    for element in items.values:
+        with t.heap.watch() as changes:
+            flow = one_pass(_of_loop(t, element, loop))
+        if flow in (Flow.BREAK, Flow.RETURN, Flow.RAISE):
+            break
+        loop.first_pass = False
+        if loop.runs:
+            _mark_changes(t, changes, loop)
+    t.rejoin(loop.exits, loop.born + 1)
+    leaves_function = flow in (Flow.RETURN, Flow.RAISE) and t.ctx.conditions == inside.conditions
+    if flow is Flow.RETURN and not leaves_function:
+        t.ctx.activation.exits.append(t.heap.open_trail())
+    return flow if leaves_function else Flow.NEXT
+
+
+def _of_loop(t: Machine, element: Value, loop: PythonLoop) -> Value:
+    """An element, marked as changing from pass to pass."""
+    if isinstance(element, Seq) and element.kind == "tuple":
+        return element.like([_of_loop(t, value, loop) for value in element.items.values], t.tick())
+    if isinstance(element, Seq | Map):
+        # It keeps its identity, since the body may change it.
+        for key, held in list(element.slots.items()) if is_plain(element) else ():
+            t.heap.write(element, key, _marked_within(t, held, loop))
+        return element
+    if isinstance(element, Const) or not is_plain(element) or t.recorder:
+        return with_marks(element, frozenset([loop]))
+    return Plain(getattr(element, "kind", "data"), marks_of(element) | {loop})
+
+
+def _marked_within(t: Machine, held: Value, loop: PythonLoop) -> Value:
+    if isinstance(held, Items):
+        return held.changed(values=tuple(_of_loop(t, value, loop) for value in held.values))
+    return _of_loop(t, held, loop)
+
+
+def _widen_targets(t: Machine, node: cst.CSTNode, loop: PythonLoop) -> None:
+    """One pass stands for all of them, so a constant that the loop rebinds is not known."""
+    scope = t.ctx.activation.scope
+    for target in nodes.targets(node):
+        if isinstance(target, cst.Name):
+            value = scope.slots.get(target.value)
+            if isinstance(value, Const) and value.value is not None:
+                vague = repetition.vague(value, frozenset([loop]))
+                t.heap.write(scope, target.value, t.notes.derive(vague, "at first", value))
+
+
+def _mark_changes(t: Machine, changes: Changes, loop: PythonLoop) -> None:
+    """What one pass leaves for the next depends on the loop."""
+    for holder, key in list(changes):
+        if holder.born <= loop.born and key in holder.slots:
+            t.heap.write(holder, key, marked(holder.slots[key], frozenset([loop])))
+
+
+def comprehension(t: Machine, node: Any) -> Value:
+    produced: list[Value] = []
+    keys: list[Hashable] = []
+    exact = not isinstance(node, cst.SetComp)
+
+    def produce(clause: cst.CompFor | None, certain: bool) -> None:
+        nonlocal exact
+        if clause is None:
+            if isinstance(node, cst.DictComp):
+                key = containers.key_of(t.evaluate(node.key))
+                keys.append(key if certain else UNKNOWN)
+            value = t.evaluate(node.value if isinstance(node, cst.DictComp) else node.elt)
+            produced.append(value if certain else maybe(value))
+            return
+
+        def one_pass(element: Value) -> Flow:
+            nonlocal exact
+            t.assign(clause.target, element)
+            with t.within(t.ctx):
+                start = t.ctx
+                for condition in clause.ifs:
+                    test = operators.decide(t, condition.test)
+                    if test.answer is False:
+                        return Flow.NEXT
+                    t.ctx = test.ctx
+                exact &= t.ctx is start and not t.ctx.loops[-1].is_summed_up
+                produce(clause.inner_for_in, certain and t.ctx is start)
+            return Flow.NEXT
+
+        iterable = t.evaluate(clause.iter)
+        t.needs_value("iterate", iterable, t.site(clause.iter), t.site(clause.iter))
+        if isinstance(iterable, Seq) and iterable.kind == "range":
+            for loop in t.ctx.loops:
+                loop.differs |= loop in marks_of(iterable)  # each pass builds another number
+        exact &= exact_items(iterable) is not None or isinstance(iterable, Map)
+        scope = t.ctx.activation.scope
+        names = [name.value for name in nodes.names_used(clause.target)]
+        hidden = {name: scope.slots.get(name, ABSENT) for name in names}
+        _iterate(t, clause, iterable, one_pass)
+        for name, value in hidden.items():
+            # An unbound one stays for the lambdas that captured it, unless it hides another.
+            is_hiding = scope.parent and scope.parent.owner_of(name) and name not in scope.locals
+            if value is not ABSENT or is_hiding:
+                t.heap.write(scope, name, value)
+
+    produce(node.for_in, True)
+    if isinstance(node, cst.DictComp):
+        mapping = Map(t.tick())
+        exact &= UNKNOWN not in keys
+        mapping.slots = (
+            dict(zip(keys, produced, strict=True)) if exact else {UNKNOWN: present(join(produced))}
+        )
+        return mapping
+    kind: SeqKind = "iterator" if isinstance(node, cst.GeneratorExp) else "list"
+    return Seq(kind, produced, t.tick(), exact)

@@ -1,0 +1,202 @@
+"""Load a module's top level, parsing each definition only when it is first read."""
+
+from __future__ import annotations
+
+import os
+import re
+from functools import partial
+
+import libcst as cst
+
+from loopfix.core.findings import Finding
+from loopfix.facts.context import Activation, Context
+from loopfix.facts.values import UNKNOWN, Class, Const, Lazy, Module, Scope, Symbol, Value
+from loopfix.interpreter.heap import present
+from loopfix.interpreter.machine import Machine
+from loopfix.source.chunk import Chunk, chunk_of
+from loopfix.source.document import Source, UnreadableSourceError
+from loopfix.source.outline import Import, Item, outline_of, parse_import
+
+_SIMPLE_ASSIGNMENT = re.compile(r"\s*(\w+)\s*=(?!=)[^=;]*(?:\(.*\)\s*)?$", re.DOTALL)
+_IMPORT = re.compile(r"(?:import|from)\b[^;]*$")
+_BINDS = re.compile(r"\s*(?:if|try|with|for|import|from)\b|[^(]*=|\s*\w+\s*:")
+_FIRST_WORD = re.compile(r"\s*(\w*)")
+
+
+def run_in_full(t: Machine, source: Source, name: str) -> Scope:
+    """Run all of a module's statements, in order."""
+    scope = t.modules[source.path] = Scope(None, 0)
+    scope.slots["__name__"] = Const(name)
+    _run_items(t, source, scope, outline_of(source.code).items, every=True)
+    return scope
+
+
+def load(t: Machine, path: str) -> Scope:
+    if path not in t.modules:
+        scope = t.modules[path] = Scope(None, 0)
+        scope.slots["__name__"] = Const("module")
+        try:
+            source = t.entry if path == t.entry.path else t.resolver.workspace.source(path)
+            with t.importing():
+                _run_items(t, source, scope, outline_of(source.code).items, every=False)
+        except UnreadableSourceError as error:
+            if path == t.entry.path:
+                raise
+            scope.slots.clear()
+            note = "A file that imports it could not be checked in full."
+            t.trace.unreadable.append(
+                Finding("LF900", "error", error.reason, error.place, notes=(note,))
+            )
+            t.notes.gap(f"`{os.path.basename(path)}` cannot be read")
+    return t.modules[path]
+
+
+def _run_items(t: Machine, source: Source, scope: Scope, items: list[Item], *, every: bool) -> None:
+    outline = outline_of(source.code)
+    for item in items:
+        text = outline.text(item)
+        if item.kind != "other":
+            define, words = partial(_define, t, source, scope, item), partial(outline.words, item)
+            earlier = scope.slots.get(item.name)
+            if earlier and text.lstrip().startswith(f"@{item.name}."):
+                define = partial(_define_over, t, source, scope, item, earlier)
+            t.heap.write(scope, item.name, Lazy(define, UNKNOWN, "definition", words))
+            if every and item.name in t.wanted:
+                t.force(scope.slots[item.name])  # before a later statement rebinds what it reads
+        elif _IMPORT.match(text):
+            for imported in parse_import(text):
+                bind_import(t, scope, source.path, imported)
+        elif every:
+            _execute(t, chunk_of(source, item.start, item.end), scope)
+        elif (simple := _SIMPLE_ASSIGNMENT.match(text)) and simple[1] not in scope.slots:
+            t.heap.write(scope, simple[1], Lazy(partial(_assigned, t, source, scope, item)))
+        elif _may_bind(text, scope):
+            _execute(t, chunk_of(source, item.start, item.end), scope)
+
+
+def _may_bind(text: str, scope: Scope) -> bool:
+    if text.startswith("if __name__"):
+        return False
+    first = _FIRST_WORD.match(text)
+    mutates = first and isinstance(scope.slots.get(first[1]), Lazy) and text[first.end()] in ".["
+    return bool(_BINDS.match(text) or mutates)
+
+
+def _top_level(scope: Scope, chunk: Chunk) -> Context:
+    return Context(Activation(scope, chunk))
+
+
+def _execute(t: Machine, chunk: Chunk, scope: Scope) -> None:
+    with t.within(_top_level(scope, chunk)):
+        t.run(chunk.statements)
+
+
+def _assigned(t: Machine, source: Source, scope: Scope, item: Item) -> Value:
+    private = Scope(scope, 0)  # the name may have been rebound since
+    private.name = scope.name
+    _execute(t, chunk_of(source, item.start, item.end), private)
+    return next(iter(private.slots.values()), UNKNOWN)
+
+
+def _define_over(t: Machine, source: Source, scope: Scope, item: Item, earlier: Value) -> Value:
+    """A definition whose decorator reads the one before it, as a property's setter does."""
+    own, scope.slots[item.name] = scope.slots[item.name], earlier
+    value = _define(t, source, scope, item)
+    scope.slots[item.name] = own
+    return value
+
+
+def _define(t: Machine, source: Source, scope: Scope, item: Item) -> Value:
+    outline = outline_of(source.code)
+    members = outline.members(item) if item.kind == "class" else []
+    if members:
+        chunk = chunk_of(source, item.start, outline.header_end(item), " pass\n")
+    else:
+        chunk = chunk_of(source, item.start, item.end)
+    node = chunk.statements[0]
+    with t.within(_top_level(scope, chunk)):
+        assert isinstance(node, cst.FunctionDef | cst.ClassDef)
+        defined = t.define(node)
+    if isinstance(defined, Class):
+        _run_items(t, source, defined, members, every=False)
+        methods = (each for each in members if each.kind == "def")
+        defined.method_words = {each.name: partial(outline.words, each) for each in methods}
+    return defined
+
+
+def bind_import(t: Machine, scope: Scope, importer: str, imported: Import) -> None:
+    if imported.member == "*":
+        scope.stars.append(_module(t, importer, imported.level, imported.module))
+    elif not imported.level and t.resolver.is_library(imported.module):
+        t.heap.write(scope, imported.bound_name, _imported(t, importer, imported))
+    else:
+        t.heap.write(
+            scope,
+            imported.bound_name,
+            Lazy(partial(_imported, t, importer, imported), kind="import"),
+        )
+        if t.recorder and not t.loading:
+            _follow_import(t, scope, t.resolver.files(importer, imported))
+
+
+def _follow_import(t: Machine, scope: Scope, paths: list[str]) -> None:
+    """For a proof, what a module does as it is imported counts."""
+    for path in paths:
+        if path not in t.modules and (_is_late(t, scope) or t.acts_on_import(path)):
+            run_in_full(t, t.resolver.workspace.source(path), "module")
+
+
+def _is_late(t: Machine, scope: Scope) -> bool:
+    """Whether an import comes after code that a fix may move something to."""
+    kinds = (value.kind for value in scope.slots.values() if isinstance(value, Lazy))
+    return bool(t.ctx.activation.function) or "definition" in kinds
+
+
+def _imported(t: Machine, importer: str, imported: Import) -> Value:
+    if not imported.member:
+        return _module(t, importer, 0, imported.module if imported.alias else imported.bound_name)
+    module = _module(t, importer, imported.level, imported.module)
+    if isinstance(module, Symbol):
+        return t.symbol(f"{module.path}.{imported.member}")
+    if not isinstance(module, Module):
+        return UNKNOWN
+    if module.file == importer:  # a package that imports its own submodule
+        return _submodule(t, module, imported.member) or UNKNOWN
+    return member(t, module, imported.member) or UNKNOWN
+
+
+def _module(t: Machine, importer: str, level: int, name: str) -> Value:
+    location = t.resolver.find(importer, level, name)
+    return Module(*location) if location else UNKNOWN if level else t.symbol(name)
+
+
+def _submodule(t: Machine, module: Module, name: str) -> Value | None:
+    folder = module.folder
+    location = t.resolver.at(os.path.join(folder, name)) if folder else None
+    return Module(*location) if location else None
+
+
+def member(t: Machine, module: Module, name: str, seen: tuple[Scope, ...] = ()) -> Value | None:
+    scope = t.load(module)
+    if scope and name in scope.slots:
+        value = present(t.force(scope.slots[name]))
+        return (_submodule(t, module, name) or value) if value is UNKNOWN else value
+    found = _submodule(t, module, name)
+    if found or not scope or scope in seen:
+        return found
+    return starred(t, scope, name, seen)
+
+
+def starred(t: Machine, scope: Scope, name: str, seen: tuple[Scope, ...] = ()) -> Value | None:
+    """What a `from project import *` binds to a name."""
+    for star in reversed(scope.stars):
+        if isinstance(star, Module) and (found := member(t, star, name, (*seen, scope))):
+            return found
+    return None
+
+
+def class_member(t: Machine, classes: list[Value], name: str) -> Value | None:
+    for cls in classes:
+        if isinstance(cls, Class) and name in cls.slots:
+            return present(t.force(cls.slots[name]))
+    return None

@@ -1,0 +1,1 @@
+"""The library calls that need code: loops, `tf.function`, variables, Keras, sessions."""

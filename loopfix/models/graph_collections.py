@@ -1,0 +1,185 @@
+"""Graph collections: summaries, losses and update ops that are gathered later."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from loopfix.core.sites import Site
+from loopfix.facts.arguments import Arguments
+from loopfix.facts.events import Gathered
+from loopfix.facts.queries import const_of, exact_items, is_none, is_tensor
+from loopfix.facts.shared import Shared
+from loopfix.facts.terms import Role
+from loopfix.facts.values import NONE, UNKNOWN, Const, Holder, Items, Seq, Symbol, Value
+from loopfix.interpreter.operators import truth
+from loopfix.models import state, tensors
+from loopfix.models.tensors import IS_STATEFUL
+from loopfix.models.tracer import Model, Tracer
+from loopfix.specs import graphs
+
+_MOST_ENTRIES = 32
+
+
+def note_read(t: Tracer) -> None:
+    """What the current call gives depends on the collections, and so on the variables so far."""
+    if t.recorder:
+        t.notes.reads([Shared.COLLECTIONS])
+        made = sum(event.mode == "graph" for event in t.recorder.log.variables.values())
+        slots = sum(isinstance(key, tuple) and key[0] == "slots" for key in t.graph_state.slots)
+        t.notes.operand(Const((made, slots)), "variables")
+
+
+def note_ops_read(t: Tracer, site: Site) -> None:
+    t.notes.reads([Shared.OPS])
+    t.emit(Gathered(site, t.ctx, t.mode, "operations"))
+
+
+def _name_of(key: Value | None) -> str | None:
+    if isinstance(key, Symbol):
+        return graphs.GRAPH_KEYS.get(key.name, key.name)
+    return const_of(key) if isinstance(const_of(key), str) else None
+
+
+def _slot(t: Tracer, name: str | None) -> Hashable:
+    graph = t.ctx.graph
+    return "collection", name, graph if graph and graph.kind == "graph" else None
+
+
+def _entries(holder: Holder, slot: Hashable) -> tuple[Value, ...]:
+    entries = holder.slots.get(slot)
+    return entries.values if isinstance(entries, Items) else ()
+
+
+def _add(t: Tracer, name: str | None, value: Value, args: Arguments) -> None:
+    t.notes.writes([Shared.COLLECTIONS])
+    t.has_effect()
+    if name and t.mode == "graph":
+        slot = _slot(t, name)
+        entries = Items((*_entries(t.graph_state, slot)[-_MOST_ENTRIES:], value), exact=False)
+        # So that a branch which adds nothing still leaves a list to join with.
+        t.graph_state.slots.setdefault(slot, Items((), exact=False))
+        t.heap.write(t.graph_state, slot, entries)
+        state.note_store(t, t.graph_state, slot, value, args.site, name)
+
+
+def _gather(t: Tracer, name: str | None, scope: Value | None, args: Arguments) -> Seq:
+    t.notes.is_a(Role.OP)
+    note_read(t)
+    if not is_none(scope) or name is None or "VARIABLES" in name.upper():
+        t.notes.reads([Shared.NAMES] if is_none(scope) else [Shared.NAMES, Shared.FULL_NAMES])
+    t.emit(Gathered(args.site, t.ctx, t.mode, name))
+    entries = _entries(t.graph_state, _slot(t, name)) if is_none(scope) else ()
+    return Seq("list", [*entries, UNKNOWN], t.tick(), exact=False)
+
+
+def _add_to_collection(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    _add(t, _name_of(args.get("name")), args.get("value") or UNKNOWN, args)
+    return NONE
+
+
+def _get_collection(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    return _gather(t, _name_of(args.get("key")), args.get("scope"), args)
+
+
+def _forget(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    """`get_collection_ref` lets the caller empty the collection."""
+    name = _name_of(args.first())
+    t.emit(Gathered(args.site, t.ctx, t.mode, name))
+    t.notes.writes([Shared.COLLECTIONS])
+    for slot in list(t.graph_state.slots):
+        if isinstance(slot, tuple) and slot[:2] == ("collection", name):
+            t.heap.write(t.graph_state, slot, Items((), exact=False))
+    return UNKNOWN
+
+
+def _summary(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    summary = tensors.make(
+        t, "summary", args.site, args.values(), kind="op", args=args, marks=IS_STATEFUL
+    )
+    is_v2 = "step" in args.keywords or ".v2." in symbol.path
+    if is_v2 or (".v1." not in symbol.path and t.dialect.only_tf2):
+        return UNKNOWN
+    given = args.get("collections")
+    for key in [None] if is_none(given) else exact_items(given) or ():
+        _add(t, _name_of(key) if key else "summaries", summary, args)
+    return summary
+
+
+def merge_all(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    key = args.get("key")
+    gathered = _gather(t, "summaries" if is_none(key) else _name_of(key), args.get("scope"), args)
+    return tensors.make(t, "merge_all", args.site, [gathered], kind="op", args=args)
+
+
+def save_summaries(t: Tracer, args: Arguments) -> None:
+    """TensorFlow gathers every summary by itself."""
+    entries = _entries(t.graph_state, _slot(t, "summaries"))
+    tensors.use(t, entries, args.site)
+
+
+def _loss(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    loss = args.first()
+    if symbol.name != "tf.losses.add_loss":
+        loss = tensors.make(t, "loss", args.site, args.values(), args=args)
+    if ".v1." in symbol.path or t.dialect.only_tf1:
+        given = args.get("loss_collection")
+        _add(t, _name_of(given) if given else "losses", loss, args)
+    return loss
+
+
+def _total_loss(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    names = ["losses", "regularization_losses"][("regularization" in symbol.name) :]
+    gathered = [_gather(t, name, args.get("scope"), args) for name in names]
+    return tensors.make(t, "total_loss", args.site, gathered, args=args)
+
+
+def batch_norm(
+    t: Tracer, args: Arguments, training: Value | None, layer: Holder | None = None
+) -> None:
+    """Note the update ops: in a Keras layer if one is given, else in the graph's collection."""
+    is_frozen = truth(args.keywords.get("trainable", Const(True))) is not True
+    trains = training and (truth(training) or is_tensor(training))
+    if trains and not is_frozen and not t.ctx.is_in("arg_scope"):
+        update = tensors.make(t, "update", args.site, [args.first()], kind="op", marks=IS_STATEFUL)
+        if not layer:
+            _add(t, "update_ops", update, args)
+        elif t.mode == "graph":
+            add_to_layer(t, layer, "updates", update, args)
+
+
+def _batch_normalization(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    if "contrib" not in symbol.name:
+        batch_norm(t, args, args.keywords.get("training"))
+    elif "updates_collections" not in args.keywords and "slim" not in symbol.path:
+        batch_norm(t, args, args.keywords.get("is_training", Const(True)))
+    t.each_pass_differs()
+    t.notes.writes([Shared.COLLECTIONS])
+    return tensors.make(t, "layer", args.site, [args.first()], marks=IS_STATEFUL)
+
+
+def add_to_layer(t: Tracer, layer: Holder, attribute: str, value: Value, args: Arguments) -> Value:
+    """Add to a layer's own `losses` or `updates`."""
+    entries = layer.slots.get(attribute)
+    if not isinstance(entries, Seq):
+        entries = Seq("list", [UNKNOWN], layer.born, exact=False)
+        t.heap.write(layer, attribute, entries)
+    t.heap.write(entries, None, Items((*entries.items.values[-_MOST_ENTRIES:], value), exact=False))
+    t.has_effect(layer.born)
+    state.note_store(t, entries, None, value, args.site, attribute)
+    return NONE
+
+
+MODELS: dict[str, Model] = {
+    "tf.add_to_collection": _add_to_collection,
+    "tf.get_collection": _get_collection,
+    "tf.get_collection_ref": _forget,
+    "tf.summary.merge_all": merge_all,
+    "tf.losses.add_loss": _loss,
+    "tf.losses.get_losses": lambda t, _, args: _gather(t, "losses", args.get("scope"), args),
+    "tf.losses.get_total_loss": _total_loss,
+    "tf.losses.get_regularization_loss": _total_loss,
+    "tf.layers.batch_normalization": _batch_normalization,
+    "tf.contrib.layers.batch_norm": _batch_normalization,
+    **dict.fromkeys(graphs.SUMMARIES, _summary),
+    **dict.fromkeys(graphs.LOSSES, _loss),
+}

@@ -1,0 +1,203 @@
+"""The tracer, with TensorFlow's answer to each question that the interpreter asks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+
+import libcst as cst
+
+from loopfix.core.sites import Site
+from loopfix.facts.arguments import Arguments
+from loopfix.facts.context import Activation, Context, FrameMark, VariableScope
+from loopfix.facts.events import Discarded, PythonNeed
+from loopfix.facts.queries import is_handle, leaves, marks_of
+from loopfix.facts.shared import Shared
+from loopfix.facts.values import (
+    NONE,
+    Class,
+    Const,
+    Decorated,
+    Function,
+    Handle,
+    Holder,
+    Instance,
+    Items,
+    Method,
+    Plain,
+    Seq,
+    Symbol,
+    Tensor,
+    Unknown,
+    Value,
+)
+from loopfix.interpreter.machine import Flow
+from loopfix.models import (
+    autograph,
+    budget,
+    dispatch,
+    python_uses,
+    records,
+    sessions,
+    state,
+    subclasses,
+    tensors,
+    variables,
+)
+from loopfix.models.tracer import Tracer
+from loopfix.specs import lookup, set_up
+from loopfix.specs.names import canonical
+
+# What a snippet means by a name that it never binds.
+_CUSTOMARY = {"tf": "tensorflow", "np": "numpy", "xrange": "builtins.range"}
+_STATIC_ATTRIBUTES = frozenset(["shape", "dtype", "get_shape", "name", "op", "device", "graph"])
+
+
+class TensorFlowTracer(Tracer):
+    def symbol(self, path: str) -> Symbol:
+        name = canonical(path)
+        # Flags are the program's own settings, whichever library holds them.
+        return Symbol(path, f"flags.{name}" if ".FLAGS" in name else name)
+
+    def unbound_name(self, name: str, stars: Sequence[Value]) -> Value | None:
+        if name in _CUSTOMARY:
+            return self.symbol(_CUSTOMARY[name])
+        for star in reversed(stars):
+            if isinstance(star, Symbol) and star.is_tensorflow:
+                symbol = self.symbol(f"{star.path}.{name}")
+                if star.path.startswith("tensorflow") or lookup.parameters_of(symbol.name, None):
+                    return symbol
+        return None
+
+    def acts_on_import(self, path: str) -> bool:
+        return bool(set_up.call_pattern().search(self.resolver.workspace.text(path)))
+
+    def call_library(self, callee: Value, args: Arguments) -> Value | None:
+        return dispatch.call(self, callee, args)
+
+    def call_implicitly(self, callee: Value, args: Arguments) -> Value:
+        return self.call_back(callee, args, self.ctx.converted and None)
+
+    def new_object(self, cls: Class, args: Arguments) -> Value | None:
+        is_tuple = cls.foreign_bases() == ["typing.NamedTuple"]
+        return records.new_tuple(self, cls.fields(), args) if is_tuple else None
+
+    def constructed(self, instance: Instance, args: Arguments) -> None:
+        if not self.ctx.assumed and not self.loading:
+            self.trace.classes_used.add(instance.cls.key)
+        subclasses.note_config(self, instance, args)
+        # It also owns the layers that are built in its argument list.
+        given = (leaf for value in args.values() for leaf in leaves(value))
+        parts = [each.born for each in given if isinstance(each, Handle | Instance)]
+        wraps = bool(args.started) and any(born > args.started for born in parts)
+        variables.adopt(self, instance, args.started if wraps else instance.born)
+
+    def refusal(self, function: Function, args: Arguments) -> str:
+        return budget.refusal(self, function, args)
+
+    def entering(self, activation: Activation, run: Callable[[], None]) -> None:
+        function, ctx = activation.function, self.ctx
+        assert function
+        if not self.loading:
+            self.note_entered(function)
+        if ctx.frame and ctx.frame.ctx.activation is activation.caller:
+            ctx.frame.bodies.append(activation)
+        inherited, own = ctx.converted, function.ctx.converted
+        converted = True if inherited or own else None if None in (inherited, own) else False
+        habit = budget.habit(self, function, activation.scope.slots.values())
+        news = len(self.trace.events), len(self.opened)
+        with self.within(ctx._replace(converted=converted)):
+            run()
+        if ctx.assumed and not ctx.replay and news == (len(self.trace.events), len(self.opened)):
+            self.idle_calls[habit] += 1
+
+    def lost_sight(self, site: Site, reason: str, callee: Value) -> None:
+        if self.ctx.frame and not self.ctx.replay:
+            self.trace.stops.append((site, reason))
+        if isinstance(callee, Function):
+            variables.note_name(self, None, None)  # it may make what `AUTO_REUSE` will find
+
+    def attribute(self, base: Value, name: str, site: Site) -> Value | None:
+        if isinstance(base, Tensor):
+            return tensors.attribute(self, base, name, site)
+        if isinstance(base, Symbol):
+            return NONE if base.name in ("tf", "np") and name == "newaxis" else None
+        if name == "name" and isinstance(base, Unknown | Handle):
+            self.notes.reads([Shared.NAMES])  # it may be a variable or a layer
+        if isinstance(base, Decorated) and name == "python_function":
+            return base.callee
+        if isinstance(base, VariableScope) and name == "reuse":
+            return base.state.slots["reuse"]
+        return None if isinstance(base, Handle | Class | Function) else _of_data(base, name)
+
+    def item(self, base: Value, parts: list[Value], site: Site) -> Value | None:
+        if isinstance(base, Tensor):
+            return tensors.sliced(self, base, parts, site)
+        if not isinstance(base, Holder) and any(map(python_uses.is_operand, parts)):
+            return tensors.make(self, "slice", site, [base, *parts], kind="nest")
+        return None
+
+    def items(self, value: Value) -> Items | None:
+        if isinstance(value, Tensor):
+            return Items((tensors.part_of(value),), exact=False)
+        if isinstance(value, Handle) and value.kind == "dataset":
+            return Items((tensors.fed(self, "get_next", value.site),), exact=False)
+        return None
+
+    def operator(self, name: str, operands: list[Value], site: Site) -> Value | None:
+        builds = any(map(python_uses.is_operand, operands))
+        return tensors.operator(self, name, site, operands) if builds else None
+
+    def compared(self, name: str, left: Value, right: Value, site: Site) -> Value | None:
+        return python_uses.compared(self, name, left, right, site)
+
+    def needs_value(self, need: PythonNeed, value: Value, site: Site, operand: Site) -> bool:
+        return python_uses.needs_value(self, need, value, site, operand)
+
+    def staged(self, name: str, operands: list[Value], site: Site) -> Value:
+        return python_uses.staged(self, name, operands, site)
+
+    def staged_loop(self, node: cst.For | cst.While, subject: Value) -> Flow | None:
+        return autograph.staged_loop(self, node, subject)
+
+    def repeats_surely(self) -> bool:
+        return self.mode == "graph"
+
+    def enter_block(self, manager: Value, site: Site) -> tuple[Context, Value] | None:
+        if isinstance(manager, Handle) and manager.kind == "session":
+            return sessions.enter_session(self, manager)
+        if is_handle(manager, "tape"):
+            return self.in_block(self.ctx, "tape", "GradientTape", manager.term), manager
+        return (self.ctx, manager) if is_handle(manager, "library") else None
+
+    def discarded(self, value: Value, node: cst.CSTNode, is_unread: Callable[[], bool]) -> None:
+        if isinstance(value, Tensor) and value.updates and value.site.node is node and is_unread():
+            self.emit(Discarded(value.site, self.ctx, self.mode, value))
+
+    def stored(self, holder: Holder, key: Hashable, added: Value, site: Site) -> None:
+        state.note_store(self, holder, key, added, site)
+        if key == "seed" and is_handle(holder, "graph"):
+            self.notes.writes([Shared.SEED])
+        if self.recorder and isinstance(holder, Instance):
+            subclasses.check_attribute(self, holder, key, added)
+
+    def loaded(self, holder: Holder, key: Hashable, value: Value, site: Site) -> Value:
+        return state.note_read(self, holder, key, value, site)
+
+    def consumed(self, source: Holder, value: Value, site: Site) -> Value:
+        return state.note_taken(self, source, value, site)
+
+
+def _of_data(base: Value, name: str) -> Value | None:
+    if isinstance(base, Seq) and base.kind == "shape":
+        if name in ("ndims", "rank"):
+            return Const(len(base.items.values)) if base.items.exact else Plain("data")
+        if name == "dims":
+            return base
+    if isinstance(base, Const | Plain) and name == "value" and base is not NONE:
+        return base
+    if isinstance(base, Plain) and name in ("shape", "size", "ndim", "T", "dtype"):
+        return base.changed(term=None, shape=None) if name == "T" else Plain("data", base.marks)
+    if name in _STATIC_ATTRIBUTES and not isinstance(base, Holder) and base.marks:
+        marks = frozenset(mark for mark in marks_of(base) if not isinstance(mark, FrameMark))
+        return Method(base, name, marks)
+    return None

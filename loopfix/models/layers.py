@@ -1,0 +1,209 @@
+"""The library's own layers, cells, metrics, optimizers, initializers and tapes."""
+
+from __future__ import annotations
+
+from loopfix.facts.arguments import Arguments
+from loopfix.facts.events import How, Maker
+from loopfix.facts.queries import is_handle, is_none, leaves, tensors_in
+from loopfix.facts.shared import Shared
+from loopfix.facts.terms import Role, Term
+from loopfix.facts.types import Type
+from loopfix.facts.values import (
+    NO_MARKS,
+    NONE,
+    RANDOM,
+    Decorated,
+    Function,
+    Handle,
+    HandleKind,
+    Instance,
+    Items,
+    Partial,
+    Symbol,
+    Unknown,
+    Value,
+)
+from loopfix.interpreter import attributes, havoc, modules
+from loopfix.interpreter.operators import truth
+from loopfix.models import graph_collections, subclasses, tensors, updates, variables
+from loopfix.models.tracer import Model, Tracer
+from loopfix.models.types import dtype_named, shape_given, type_of
+from loopfix.specs import makers
+from loopfix.specs.generated import names_in
+
+_CODE = Function | Partial | Decorated | Instance
+_TRAINING = frozenset(["minimize", "apply_gradients", "apply", "compute_gradients"])
+_USES = frozenset(["__call__", "apply", "update_state", "result", "reset_state", "reset_states"])
+
+
+def model_for(name: str) -> Model | None:
+    """The model of a call that makes one of these objects, or that applies a TF1 layer."""
+    last = name.rpartition(".")[2]
+    if name in ("keras.Input", "keras.layers.Input"):
+        return lambda t, symbol, args: tensors.fed(t, "Input", args.site)
+    if _kind_of(name):
+        return _construct
+    if name.startswith(makers.LAYER_FUNCTIONS) and name.islower():
+        return _layer_function
+    if name.startswith("keras.applications.") and last[0].isupper():
+        return lambda t, symbol, args: variables.make(t, symbol, args, Maker("layer"))
+    return None
+
+
+def _kind_of(name: str) -> HandleKind | None:
+    last = name.rpartition(".")[2]
+    if name in names_in("initializers"):
+        return "initializer"
+    if name.startswith("tf.train.") and last.endswith("Optimizer"):
+        return "optimizer"
+    if name == "tf.GradientTape":
+        return "tape"
+    prefixes = ("keras.layers.", "keras.losses.", *makers.TF1_BASES)
+    is_layer = name.startswith(prefixes) and last[0].isupper()
+    return "layer" if is_layer or name in makers.WRAPPERS or name == "keras.Model" else None
+
+
+def _construct(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    name, kind = symbol.name, _kind_of(symbol.name) or "layer"
+    handle = variables.new_handle(t, kind, symbol, args)
+    t.notes.is_a(Role.PURE if kind == "initializer" else Role.OBJECT)
+    if name.startswith("keras") and kind == "layer":
+        t.notes.reads([Shared.POLICY])
+        tensors.note_started(t)
+    elif kind == "initializer" and name not in names_in("fixed_initializers"):
+        t.notes.reads([Shared.SEED])
+    if name in makers.WRAPPERS:
+        variables.adopt(t, handle, args.started)
+    elif name == "keras.Model" and (
+        inputs := tensors_in(args.keywords.get("inputs", args.first()))
+    ):
+        variables.adopt(t, handle, min(tensor.born for tensor in inputs))
+    return handle
+
+
+def _layer_function(t: Tracer, symbol: Symbol, args: Arguments) -> Value | None:
+    if not tensors_in(args.first()):
+        return None
+    t.each_pass_differs()  # it makes variables of its own
+    t.notes.writes([Shared.COLLECTIONS])
+    _hand_over_code(t, args.values(), args)
+    return subclasses.output(t, args)
+
+
+def _hand_over_code(t: Tracer, values: list[Value], args: Arguments) -> None:
+    """The library may call the project's functions and objects among its options."""
+    parts = (leaf for value in values for leaf in leaves(value))
+    if code := [part for part in parts if isinstance(part, _CODE)]:
+        t.notes.reads([Shared.OWNERS])
+        t.notes.writes([Shared.OBJECTS])
+        havoc.havoc(t, args.site, code)
+
+
+def call_method(t: Tracer, handle: Handle, name: str, args: Arguments) -> Value | None:
+    for part in handle.parts if handle.kind in ("initializer", "optimizer") else ():
+        t.notes.operand(part)  # it reads its options only now
+    if handle.kind == "initializer":
+        return _initial_value(t, handle, args) if name == "__call__" else None
+    if handle.kind == "tape":
+        return _call_tape(t, name, args)
+    if handle.kind == "optimizer":
+        if name not in _TRAINING:
+            return None
+        update = updates.train(t, handle, name, args)
+        _hand_over_code(t, handle.parts, args)
+        return update
+    if handle.kind == "layer" and name == "add":
+        added = handle.slots.get(None)
+        earlier = added.values if isinstance(added, Items) else ()
+        t.heap.write(handle, None, Items((*earlier, args.first())))
+        return NONE
+    if handle.kind == "layer" and name in subclasses.READERS:
+        return subclasses.read(t, name)
+    if handle.kind == "layer" and name in subclasses.DRIVERS:
+        return subclasses.drive(t, handle, name, args)
+    return _apply(t, handle, args) if name in _USES else None
+
+
+def _apply(t: Tracer, handle: Handle, args: Arguments) -> Value:
+    shape = type_of(args.first()).shape
+    width = shape[-1] if shape and handle.kind == "layer" else None
+    t.use(handle, How.CALLED, args.site, Term.literal(width) if width and width > 0 else None)
+    if handle.kind == "metric" or truth(handle.option("stateful") or NONE) is not False:
+        t.use(handle, How.WRITTEN, args.site)
+    if handle.name not in names_in("steady_layers"):
+        t.notes.writes([Shared.OBJECTS])
+    if t.mode == "graph":
+        t.notes.writes([Shared.COLLECTIONS])
+    if handle.name.endswith("BatchNormalization") and not handle.option("trainable"):
+        layer = handle if handle.name.startswith("keras") else None
+        graph_collections.batch_norm(t, args, args.keywords.get("training"), layer)
+    training = args.keywords.get("training")
+    with t.within(t.ctx if is_none(training) else t.ctx._replace(training=training)):
+        inner = _call_parts(t, handle, args)
+    for result in inner:
+        t.notes.operand(result)
+    return subclasses.output(t, args, *inner)
+
+
+def _parts(handle: Handle) -> list[Value]:
+    nests = (part.values if isinstance(part, Items) else [part] for part in handle.parts)
+    return [leaf for nest in nests for value in nest for leaf in leaves(value)]
+
+
+def _call_parts(t: Tracer, wrapper: Handle, args: Arguments) -> list[Value]:
+    """Call the project's own layers and cells that a wrapper holds."""
+    parts = _parts(wrapper)
+    if wrapper.name == "keras.layers.Lambda" and parts:
+        t.notes.reads([Shared.OWNERS])
+        given = Arguments(args.site, args.positional[:1], more_keywords=True)
+        return [t.call_back(parts[0], given, None)]
+    if wrapper.name not in makers.WRAPPERS:
+        _hand_over_code(t, parts, args)
+        return []
+    results = []
+    for part in parts:
+        is_cell = isinstance(part, Instance) and (
+            subclasses.is_layer(part.cls) or modules.class_member(t, part.cls.lineage(), "__call__")
+        )
+        is_embedding = isinstance(part, Function) and wrapper.name.startswith("tf.seq2seq.")
+        if is_cell or is_embedding or is_handle(part, "layer"):
+            inputs = [subclasses.output(t, args) for _ in args.positional[:2]]
+            if wrapper.name == "keras.layers.RNN":
+                inputs = inputs[:1] * 2
+            results.append(t.call_back(part, Arguments(args.site, inputs), None))
+        elif isinstance(part, Instance) and wrapper.name.endswith("Decoder"):
+            for hook in ("sample", "next_inputs"):
+                method = attributes.get(t, part, hook, args.site)
+                results.append(t.call_back(method, Arguments(args.site, more_positional=True)))
+        else:
+            _hand_over_code(t, [part], args)
+    return results
+
+
+def _call_tape(t: Tracer, name: str, args: Arguments) -> Value | None:
+    """A tape tells tensors apart by identity, and holds the variables that it has seen."""
+    if name not in ("watch", "gradient", "jacobian", "batch_jacobian"):
+        made = t.recorder.log.variables.values() if t.recorder and "watched" in name else ()
+        for event in (each for each in made if each.mode == "eager"):
+            t.use(event.value, How.HANDED_OVER, args.site)
+        return None
+    for value in args.values()[name != "watch" :]:
+        for leaf in leaves(value):
+            t.use(leaf, How.CALLED, args.site)
+            t.use(leaf, How.INSPECTED, args.site, Term(name) if name == "watch" else None)
+    return Unknown(havoc.result_marks(args.values()))
+
+
+def _initial_value(t: Tracer, initializer: Handle, args: Arguments) -> Value:
+    is_fixed = initializer.name in names_in("fixed_initializers")
+    t.notes.is_a(Role.OP if is_fixed else Role.DRAW)
+    t.notes.reads([] if is_fixed else [Shared.SEED])
+    tensors.note_started(t)
+    args.names = ("shape", "dtype")
+    given = args.get("dtype") or initializer.option("dtype")
+    typed = Type(
+        "float32" if is_none(given) else dtype_named(given), shape_given(args.get("shape"))
+    )
+    marks = NO_MARKS if is_fixed else frozenset([RANDOM])
+    operands = [*args.values(), *initializer.parts]
+    return tensors.make(t, "initializer", args.site, operands, typed, marks=marks)

@@ -1,0 +1,236 @@
+"""The built-ins that convert, count and iterate, and the standard library's wrappers."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from loopfix.facts.arguments import Arguments
+from loopfix.facts.queries import (
+    const_of,
+    exact_items,
+    is_handle,
+    is_symbolic,
+    is_tensor,
+    leaves,
+    marks_of,
+    tensors_in,
+)
+from loopfix.facts.terms import Role
+from loopfix.facts.values import (
+    NONE,
+    PROBED,
+    UNKNOWN,
+    Const,
+    Decorated,
+    DecoratedKind,
+    Handle,
+    Holder,
+    Partial,
+    Plain,
+    Seq,
+    SeqKind,
+    Symbol,
+    Tensor,
+    Unknown,
+    Value,
+)
+from loopfix.interpreter import containers, havoc, operators, repetition
+from loopfix.interpreter.heap import join, present
+from loopfix.models import python_uses, tensors
+from loopfix.models.tracer import Model, Tracer
+
+_LONGEST_EXACT_RANGE = 4
+_SEQUENCES: dict[str, SeqKind] = {"tuple": "tuple", "iter": "iterator", "set": "set"}
+
+
+def on_tensors(t: Tracer, name: str, args: Arguments) -> Value | None:
+    """Some built-ins work through an operator, and so build an op or test a tensor."""
+    if name == "builtins.sum" and isinstance(args.first(), Seq) and tensors_in(args.first()):
+        return tensors.make(t, "sum", args.site, args.values(), kind="nest")
+    if name == "builtins.abs" and is_tensor(args.first()):
+        return tensors.operator(t, "abs", args.site, args.values())
+    if name in ("builtins.min", "builtins.max") and t.ctx.converted is False:
+        for index, value in enumerate(args.positional):
+            if is_symbolic(value) and index in args.written:
+                python_uses.needs_value(t, "test", value, args.site, args.site)
+                break
+    return None
+
+
+def _needs_number(t: Tracer, args: Arguments) -> Value | None:
+    """Under AutoGraph a built-in becomes an op on a tensor; elsewhere it fails."""
+    index = next((i for i, v in enumerate(args.positional) if is_tensor(v)), None)
+    tensors.use(t, args.values(), args.site)
+    if index is None or not t.builds_graph:
+        return None
+    if t.ctx.converted is not False:
+        t.notes.is_a(Role.OP)
+        return tensors.make(t, "builtin", args.site, args.values())
+    if index in args.written:
+        python_uses.needs_value(t, "number", args.positional[index], args.site, args.written[index])
+    return UNKNOWN
+
+
+def _range(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    if symbolic := _needs_number(t, args):
+        return symbolic
+    bounds = [const_of(value) for value in args.positional]
+    marks = marks_of(*args.values())
+    vague = Seq("range", [Plain("number", marks)], t.tick(), exact=False)
+    if not bounds or len(bounds) > 3 or not all(type(b) is int for b in bounds) or 0 in bounds[2:]:
+        return vague
+    numbers = range(*bounds)
+    if numbers[_LONGEST_EXACT_RANGE:]:
+        vague.count = len(numbers[: 2**30])
+        return vague
+    return Seq("range", [Const(number, marks) for number in numbers], t.tick())
+
+
+def _number(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    if symbolic := _needs_number(t, args):
+        return symbolic
+    first = args.first()
+    if type(const_of(first)) is int and symbol.name != "builtins.bool":
+        return Const((float if "float" in symbol.name else int)(const_of(first)), first.marks)
+    return Plain("number", marks_of(first))
+
+
+def _len(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    items = exact_items(args.first())
+    if items is not None:
+        return Const(len(items), frozenset(t.ctx.loops))
+    if isinstance(args.first(), Tensor):
+        return Unknown(frozenset([PROBED]))
+    return Plain("number", frozenset(t.ctx.loops))
+
+
+def _sequence(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    kind = _SEQUENCES.get(symbol.name.removeprefix("builtins."), "list")
+    if not args.values():
+        return Seq(kind, [], t.tick(), exact=kind != "set")
+    if kind == "iterator" and isinstance(args.first(), Handle):
+        return args.first()
+    items = containers.consume(t, args.first(), args.site)
+    values = items.values[::-1] if symbol.name == "builtins.reversed" else items.values
+    return Seq(kind, values, t.tick(), items.exact and kind != "set")
+
+
+def _deque(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    start = containers.consume(t, args.positional[0], args.site).values if args.positional else ()
+    return Seq("deque", start, t.tick(), exact=False)
+
+
+def _zip(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    sources = [*args.positional, *args.unplaced]
+    if symbol.name == "builtins.enumerate":
+        first = args.first()
+        if is_handle(first, "dataset"):
+            return first
+        counter = Seq("range", map(Const, range(len(exact_items(first) or ()))), 0)
+        is_counted = len(args.values()) == 1 and exact_items(first) is not None
+        sources = [counter if is_counted else Seq("range", [Plain("number")], 0, False), first]
+    columns = [containers.consume(t, source, args.site) for source in sources]
+    if columns and all(column.exact for column in columns) and not args.more_positional:
+        rows = zip(*(column.values for column in columns), strict=False)
+        return Seq("list", [Seq("tuple", row, t.tick()) for row in rows], t.tick())
+    row = [containers.element_of(t, source) for source in sources]
+    return Seq("list", [Seq("tuple", row, t.tick(), not args.more_positional)], t.tick(), False)
+
+
+def _call_for_each(t: Tracer, args: Arguments, given: list[Value]) -> Value:
+    """One call stands for all."""
+    results: list[Value] = []
+
+    def call() -> None:
+        passed = Arguments(args.site, list(given), more_positional=args.more_positional)
+        with t.within(t.under("test", args.site)):
+            results.append(t.notes.operand(t.call_back(args.first(), passed, None)))
+
+    born = t.now
+    t.rejoin([repetition.any_number_of_times(t, args.site, call)], born + 1, t.notes.term())
+    return results[-1]
+
+
+def _map(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    is_nest = symbol.is_tensorflow
+    given = [
+        t.notes.pick(join([*leaves(value)])) if is_nest else containers.element_of(t, value)
+        for value in args.positional[1:]
+    ]
+    result = _call_for_each(t, args, given)
+    if is_nest:
+        return Unknown(havoc.result_marks([result]))
+    return Seq("list", [present(result)], t.tick(), exact=False)
+
+
+def _reduce(t: Tracer, symbol: Symbol, args: Arguments) -> Value | None:
+    if len(args.positional) < 2:
+        return None
+    item = containers.element_of(t, args.positional[1])
+    pair = [args.positional[2] if len(args.positional) > 2 else item, item]
+    return Unknown(marks_of(_call_for_each(t, args, pair)))
+
+
+def _partial(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    if not args.positional or args.more_positional or args.more_keywords:
+        return Decorated("unplaced", args.first(), args.site)
+    return Partial(args.positional[0], tuple(args.positional[1:]), args.keywords)
+
+
+def _wrap(t: Tracer, symbol: Symbol, args: Arguments, kind: DecoratedKind) -> Value:
+    state = Holder(t.tick())
+    if kind == "property" and len(args.positional) > 1:
+        state.slots["setter"] = args.positional[1]
+    return Decorated(kind, args.first(), args.site, state=state)
+
+
+def with_setter(t: Tracer, getter: Decorated, setter: Value) -> Value:
+    state = Holder(t.tick())
+    state.slots["setter"] = setter
+    return Decorated("property", getter.callee, getter.site, state=state)
+
+
+def _configurable(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    """Settings from elsewhere may give any argument that a call leaves out."""
+    subject = args.positional[0] if args.positional else NONE
+    if isinstance(subject, Const):
+        return Partial(symbol, ())
+    return subject if isinstance(subject, Holder) else Decorated("configured", subject, args.site)
+
+
+def _progress_bar(t: Tracer, symbol: Symbol, args: Arguments) -> Value | None:
+    return args.first() if args.positional else None
+
+
+_WRAPPERS: dict[str, DecoratedKind] = {
+    "builtins.staticmethod": "staticmethod",
+    "builtins.classmethod": "classmethod",
+    "builtins.property": "property",
+    "contextlib.contextmanager": "contextmanager",
+    "tf.python.util.tf_contextlib.contextmanager": "contextmanager",
+    "tf.custom_gradient": "custom_gradient",
+    "tf.contrib.slim.add_arg_scope": "scoped",
+    "tf.contrib.framework.add_arg_scope": "scoped",
+}
+MODELS: dict[str, Model] = {
+    **dict.fromkeys(
+        ["builtins.range", "six.moves.range", "six.moves.xrange", "tqdm.trange"], _range
+    ),
+    **dict.fromkeys(["builtins.int", "builtins.float", "builtins.bool"], _number),
+    **{f"builtins.{name}": _sequence for name in ("list", "tuple", "set", "iter", "reversed")},
+    **dict.fromkeys(["builtins.zip", "builtins.enumerate", "six.moves.zip"], _zip),
+    **{name: partial(_wrap, kind=kind) for name, kind in _WRAPPERS.items()},
+    **dict.fromkeys(["builtins.map", "tf.nest.map_structure"], _map),
+    **dict.fromkeys(
+        ["builtins.dict", "collections.OrderedDict"], lambda t, _, a: containers.new_map(t, a)
+    ),
+    **dict.fromkeys(["tqdm.tqdm", "tqdm.auto.tqdm"], _progress_bar),
+    "builtins.str": lambda t, _, args: operators.text(*args.values()),
+    "builtins.len": _len,
+    "builtins.next": lambda t, _, args: containers.next_of(t, args.first(), args.site),
+    "collections.deque": _deque,
+    "itertools.count": lambda t, _, args: Seq("range", [Plain("number")], t.tick(), exact=False),
+    "functools.partial": _partial,
+    "functools.reduce": _reduce,
+    "gin.configurable": _configurable,
+}

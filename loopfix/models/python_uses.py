@@ -1,0 +1,81 @@
+"""Where Python itself looks into a tensor: tests, comparisons, indices and conversions."""
+
+from __future__ import annotations
+
+from loopfix.core.sites import Site
+from loopfix.facts.context import FrameMark
+from loopfix.facts.events import PythonNeed, PythonUse
+from loopfix.facts.queries import const_of, is_none, is_symbolic, is_tensor, marks_of, options_of
+from loopfix.facts.values import PROBED, RANDOM, Plain, Seq, Tensor, Unknown, Value
+from loopfix.interpreter.operators import is_text
+from loopfix.models import state, tensors
+from loopfix.models.tracer import Tracer
+
+# TensorFlow 2 folds these to a number, where the shape that they read is known.
+_FOLDED = ("constant", "convert_to_tensor", "shape", "size", "rank")
+
+
+def is_operand(value: Value) -> bool:
+    return all(isinstance(option, Tensor) for option in options_of(value))
+
+
+def needs_value(t: Tracer, need: PythonNeed, value: Value, site: Site, operand: Site) -> bool:
+    if need == "test" and RANDOM in value.marks and not is_symbolic(value):
+        state.note_effect(t, value.marks)
+    if need == "item":
+        t.emit(PythonUse(site, t.ctx, t.mode, need, operand))
+    is_nest = need == "index" and type(value) is Tensor and value.symbolic
+    if need == "item" or not (is_nest or is_symbolic(value)):
+        return False
+    if need == "test":
+        t.notes.observe(value)
+    is_staged = need == "test" and t.ctx.converted is not False
+    is_folded = need in ("index", "number") and not t.dialect.only_tf1 and _may_fold(value)
+    if not is_staged and not is_folded:
+        t.emit(PythonUse(site, t.ctx, t.mode, need, operand))
+    return True
+
+
+def _may_fold(value: Value) -> bool:
+    while isinstance(value, Tensor) and value.op in ("slice", "cast", "identity") and value.inputs:
+        if len(value.inputs) > 1:
+            return False
+        value = value.inputs[0]
+    return not isinstance(value, Tensor) or value.op in _FOLDED
+
+
+def staged(t: Tracer, name: str, operands: list[Value], site: Site) -> Value:
+    if name == "IfExp":
+        return tensors.make(t, "cond", site, operands, kind="nest")
+    # Unconverted, this has failed already; do not report the test around it too.
+    return tensors.operator(t, name, site, operands) if t.ctx.converted else Unknown()
+
+
+def compared(t: Tracer, name: str, left: Value, right: Value, site: Site) -> Value | None:
+    if name in ("In", "NotIn") and t.mode == "graph" and isinstance(right, Seq):
+        _compare_objects(t, left, next(iter(right.items.values), right), site)
+    equality = name in ("Equal", "NotEqual")
+    if name in ("Is", "IsNot", "In", "NotIn") or (equality and is_none(right)):
+        return None
+    if not is_operand(left) and not is_operand(right):
+        return None
+    if equality and (t.mode == "graph" or t.dialect.only_tf1):
+        _compare_objects(t, left, right, site)
+        return Unknown(frozenset([PROBED]))
+    if equality and (is_text(left) or is_text(right) or not (is_tensor(left) or is_tensor(right))):
+        return Unknown(marks_of(left, right) | {PROBED})
+    return tensors.operator(t, name, site, [left, right])
+
+
+def _compare_objects(t: Tracer, left: Value, right: Value, site: Site) -> None:
+    """In a graph, `==` on a tensor compares objects."""
+    sides = site.node.left, site.node.comparisons[0].comparator
+    for tensor, other, operand in ((left, right, sides[0]), (right, left, sides[1])):
+        varies = any(isinstance(m, FrameMark) and m.kind == "varies" for m in marks_of(tensor))
+        is_number = type(const_of(other)) in (int, float, bool) or (
+            isinstance(other, Plain) and other.kind == "number"
+        )
+        is_comparable = other is not tensor and (is_number or is_tensor(other))
+        if varies and is_symbolic(tensor) and is_comparable:
+            t.emit(PythonUse(site, t.ctx, t.mode, "equality", site.at(operand)))
+            return

@@ -1,0 +1,272 @@
+"""Carry out a call as its record describes it."""
+
+from __future__ import annotations
+
+from loopfix.facts.arguments import Arguments
+from loopfix.facts.context import FrameMark
+from loopfix.facts.events import Gathered, How
+from loopfix.facts.queries import (
+    const_of,
+    exact_items,
+    is_handle,
+    is_none,
+    is_plain,
+    leaves,
+    marks_of,
+    unwrapped,
+)
+from loopfix.facts.shared import Shared
+from loopfix.facts.terms import Role, Term
+from loopfix.facts.types import Type
+from loopfix.facts.values import (
+    NO_MARKS,
+    NONE,
+    OPAQUE,
+    PROBED,
+    RANDOM,
+    STATEFUL,
+    UNKNOWN,
+    Const,
+    Decorated,
+    Handle,
+    Holder,
+    Instance,
+    Manager,
+    Marks,
+    Plain,
+    PlainKind,
+    Seq,
+    Symbol,
+    Tensor,
+    TensorKind,
+    Unknown,
+    Value,
+)
+from loopfix.interpreter import containers, havoc, operators
+from loopfix.models import graph_collections, state, tensors, updates
+from loopfix.models.tracer import Tracer
+from loopfix.models.types import operands_of, shape_given, type_of
+from loopfix.specs.names import under
+from loopfix.specs.record import Gives, Spec
+
+_KINDS: dict[Gives, TensorKind] = {
+    Gives.TENSOR: "tensor",
+    Gives.SAME_TENSOR: "tensor",
+    Gives.TENSORS: "tensor",
+    Gives.NEST: "nest",
+    Gives.OP: "op",
+}
+_DATA: dict[Gives, PlainKind] = {
+    Gives.ARRAY: "array",
+    Gives.VIEW: "array",
+    Gives.NUMBER: "number",
+    Gives.DATA: "data",
+}
+_SHAPE_OPS = ("zeros_like", "ones_like", "shape", "size", "rank")
+_NOT_DATA = ("name", "seed", "dtype")
+_CONVERSIONS = under("builtins.", "int float str bool len")
+_IDENTITIES = under("builtins.", "id hash")
+_SEEDED = "seeded"  # the slot that holds when a source of random numbers was last seeded
+
+
+def call(t: Tracer, name: str, spec: Spec, args: Arguments) -> Value | None:
+    """None if the call is opaque after all. A method's receiver is the first argument."""
+    if any(_may_run_code(args.get(parameter) or NONE, spec) for parameter in spec.calls):
+        return None
+    for value in args.values():
+        if isinstance(value, Seq) and value.kind == "iterator":
+            containers.consume(t, value, args.site)
+    builds = spec.gives in _KINDS
+    role = Role.DRAW if spec.varies else Role.OP if builds else Role.PURE
+    with t.notes.call(name, args.site, args.bound(), role):
+        result = _build(t, name, spec, args) if builds else _compute(t, name, spec, args)
+        if spec.gives is Gives.ARRAY and is_none(args.get("out")):
+            t.notes.is_fresh(result)
+        result = t.notes.labelled(result)
+        _note_effects(t, spec, args, result)
+        return result
+
+
+def _may_run_code(value: Value, spec: Spec) -> bool:
+    if isinstance(value, Symbol) and value.name in _CONVERSIONS:
+        return False
+    # Whatever decides a block's placement, a proof compares the block as a whole.
+    return not is_plain(value) and not (spec.gives is Gives.BLOCK and not unwrapped(value))
+
+
+def _note_effects(t: Tracer, spec: Spec, args: Arguments, result: Value) -> None:
+    builds = spec.gives in _KINDS
+    t.notes.reads(spec.reads)
+    if Shared.NAMES in spec.reads and not is_none(args.first() if args.values() else None):
+        t.notes.reads([Shared.FULL_NAMES] * (not is_handle(args.first(), "graph")))
+    if Shared.COLLECTIONS in spec.reads:
+        graph_collections.note_read(t)
+    if is_handle(args.first(), "graph") and Shared.NAMES in spec.reads:
+        t.emit(Gathered(args.site, t.ctx, t.mode, "operations"))
+    if builds:
+        tensors.note_started(t)
+    if writes := spec.writes - {Shared.DRAWS}:
+        t.has_effect()
+        if builds and t.mode == "graph":
+            t.notes.is_a(Role.ACTION)
+        else:
+            t.notes.writes(sorted(writes, key=lambda cell: cell.name))
+    if Shared.SEED in spec.writes:
+        t.heap.write(t.graph_state, _SEEDED, Const(t.now))
+    for parameter in spec.changes:
+        target = args.get(parameter)
+        if not target or is_none(target):
+            continue
+        if builds or isinstance(target, Tensor):
+            updates.note_assignment(t, target, args, parameter)
+            if type(result) is Tensor and result.kind == "tensor":
+                result.updates, result.marks = "variable", result.marks | {STATEFUL}
+        elif isinstance(target, Handle):
+            if spec.gives is Gives.NOTHING and not spec.varies:
+                t.heap.write(target, _SEEDED, Const(t.now))
+            t.notes.is_a(Role.EFFECT)  # only its own methods can tell, and they keep their order
+        else:
+            havoc.change_in_place(t, args.site, target)
+
+
+def _build(t: Tracer, name: str, spec: Spec, args: Arguments) -> Value:
+    op, first = name.rpartition(".")[2], args.first()
+    typed = spec.infer(operands_of(args)) if spec.infer else Type()
+    if spec.gives is Gives.SAME_TENSOR and not spec.varies and _may_hand_back(first, typed, name):
+        return _handed_back(t, op, first, typed, args)
+    if op in _SHAPE_OPS and isinstance(first, Tensor) and first.store:
+        return tensors.fed(t, op, args.site, "tensor")  # a known shape may leave a frame
+    marks = NO_MARKS
+    if spec.varies:
+        marks = frozenset([RANDOM if Shared.DRAWS in spec.writes else STATEFUL])
+    elif spec.reads & {Shared.FILES, Shared.COLLECTIONS}:
+        marks = tensors.IS_STATEFUL
+    data = [value for key, value in args.bound().items() if key not in _NOT_DATA]
+    kind = "nest" if op == "gradients" else _KINDS[spec.gives]
+    tensor = tensors.make(t, op, args.site, data, typed, kind=kind, args=args, marks=marks)
+    for source in leaves(args.get("xs") or NONE) if op == "gradients" else ():
+        t.use(source, How.CALLED, args.site)
+    if op in _SHAPE_OPS and isinstance(first, Tensor):
+        _keep_only_shape(tensor, first)
+        if first.frame and t.dialect.control_flow_v2 and t.mode == "graph":
+            tensor.marks |= {first.frame.inside}  # here the op is built even for a known shape
+    if spec.gives is Gives.TENSORS:
+        tensor.dtype = tensor.shape = None
+        return Seq("list", [tensor], t.tick(), exact=False)
+    return tensor
+
+
+def _may_hand_back(value: Value, typed: Type, name: str) -> bool:
+    """Whether a conversion may give its argument itself, and build no op."""
+    if isinstance(value, Seq):  # the sum of one tensor is that tensor
+        return name.endswith("add_n") and len(exact_items(value) or "?") == 1
+    if is_plain(value):
+        return False
+    dtype = type_of(value).dtype
+    return not (dtype and typed.dtype and dtype != typed.dtype)
+
+
+def _handed_back(t: Tracer, op: str, value: Value, typed: Type, args: Arguments) -> Value:
+    tensors.use(t, [value], args.site)
+    if op == "convert_to_tensor" and type(value) is Tensor:
+        return value.changed(term=None) if t.recorder else value
+    # It is no new op for certain, so it belongs to no frame or pass that its argument does not.
+    is_tensor = isinstance(value, Tensor)
+    marks = marks_of(value) if is_tensor else havoc.result_marks([value]) | value.marks
+    frame = t.frame if t.frame and t.frame.inside in marks else None
+    tensor = Tensor("tensor", op, args.site, t.ctx, t.tick(), frame, t.builds_graph, marks)
+    tensor.dtype, tensor.shape = typed
+    tensor.inputs = (value,) if isinstance(value, Tensor) else ()
+    if type(value) is Tensor and t.ctx.loops and value.born > t.ctx.loops[0].born:
+        tensors.note_built(t, tensor)
+    return tensor
+
+
+def _keep_only_shape(tensor: Tensor, source: Tensor) -> None:
+    """An op that reads only its input's shape is a constant where that shape is fully known."""
+    known = source.shape is not None and None not in source.shape
+    marks = {mark for mark in tensor.marks if not isinstance(mark, FrameMark)}
+    for mark in source.marks:
+        if isinstance(mark, FrameMark) and mark.kind != "inside":
+            if "like" not in tensor.op:
+                marks.add(mark.frame.shape)
+            elif not known:
+                marks.add(mark.frame.maybe if source.shape is None else mark)
+    if known:
+        marks -= {STATEFUL, RANDOM}
+        tensor.inputs = ()
+    tensor.marks = frozenset(marks | ({tensor.frame.inside} if tensor.frame else set()))
+
+
+def _compute(t: Tracer, name: str, spec: Spec, args: Arguments) -> Value:
+    values, gives = args.values(), spec.gives
+    if gives is Gives.FUNCTION:
+        return args.first()
+    if gives is Gives.DECORATOR:
+        return Decorated("identity", NONE, args.site)
+    if gives is Gives.BLOCK:
+        term, block = t.notes.term(), name.rpartition(".")[2]
+        return Manager(lambda ctx: (t.in_block(ctx, "placement", block, term), UNKNOWN))
+    if spec.kind or gives is Gives.PASSIVE_BLOCK or name.endswith("TensorSpec"):
+        return _new_object(t, name, spec, args)
+    if gives is Gives.NOTHING:
+        return NONE
+    if gives is Gives.TEXT and not spec.reads:
+        return operators.text(*values)
+    if name.startswith("np."):
+        tensors.use(t, values, args.site)
+    marks = _marks(t, spec, args)
+    given = [leaf for value in values for leaf in leaves(value)]
+    is_own = all(isinstance(leaf, Const | Plain | Symbol | Handle) for leaf in given)
+    may_give_back = gives is Gives.DATA and not is_own and not name.startswith("np.")
+    if may_give_back or gives is Gives.OBJECT or any(isinstance(leaf, Tensor) for leaf in given):
+        for leaf in given if gives is Gives.OBJECT or name in _IDENTITIES else ():
+            t.use(leaf, How.HANDED_OVER, args.site)
+        for leaf in (each for each in given if isinstance(each, Instance)):
+            t.use(leaf, How.INSPECTED, args.site, Term(name))
+        unknown = Unknown(havoc.result_marks(values) | marks)
+        unknown.sources = frozenset(leaf for leaf in given if isinstance(leaf, Holder))
+        return unknown
+    result = Plain(_DATA.get(gives, "text"), marks)
+    if name in ("np.zeros", "np.ones"):
+        result.shape = shape_given(args.keywords.get("shape", args.first()))
+    elif name in ("np.array", "np.asarray") and "ndmin" not in args.keywords:
+        result.shape = type_of(args.first()).shape
+    elif result.kind == "array" and not _is_surely_array(name, args):
+        result.kind = "data"
+    return result
+
+
+def _is_surely_array(name: str, args: Arguments) -> bool:
+    """Most of NumPy's calls give a scalar for some arguments."""
+    last, first = name.rpartition(".")[2], args.first()
+    if name.startswith("np.ndarray."):
+        is_array = isinstance(first, Plain) and first.kind == "array"
+        return is_array and last in ("astype", "reshape", "copy", "transpose")
+    return last in ("full", "eye", "identity", "arange", "stack", "concatenate")
+
+
+def _marks(t: Tracer, spec: Spec, args: Arguments) -> Marks:
+    marks = marks_of(*args.values())
+    if Shared.RUNTIME in spec.reads:
+        marks |= {PROBED}
+    if spec.reads - {Shared.SEED, Shared.POLICY} or spec.varies:
+        marks |= {RANDOM if Shared.DRAWS in spec.writes else OPAQUE, *t.ctx.loops}
+    if Shared.DRAWS in spec.writes:
+        source = args.first() if "self" in spec.changes else None
+        if isinstance(source, Handle):
+            seeded_at = const_of(source.slots.get(_SEEDED), source.born if source.parts else 0)
+        else:
+            seeded_at = const_of(t.graph_state.slots.get(_SEEDED), 0)
+        marks |= state.draw(t, args.site, seeded_at)
+    return marks
+
+
+def _new_object(t: Tracer, name: str, spec: Spec, args: Arguments) -> Value:
+    if name == "tf.TensorShape" and isinstance(dims := args.first(), Seq):
+        return Seq("shape", dims.items.values, t.tick(), dims.items.exact)
+    if spec.kind == "tf.TensorShape":
+        return Seq("shape", [Plain("data")], t.tick(), exact=False)
+    handle = Handle("library", args.site, t.ctx, t.tick())
+    handle.name, handle.args = spec.kind or name, args
+    return handle

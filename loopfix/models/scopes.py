@@ -1,0 +1,142 @@
+"""Variable scopes, templates, and the context managers that lift ops out of a frame."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from loopfix.facts.arguments import Arguments
+from loopfix.facts.context import Context, VariableScope
+from loopfix.facts.queries import const_of, is_none
+from loopfix.facts.terms import Role
+from loopfix.facts.values import (
+    NONE,
+    UNKNOWN,
+    Const,
+    Decorated,
+    Holder,
+    Manager,
+    Partial,
+    Symbol,
+    Value,
+)
+from loopfix.interpreter.operators import truth
+from loopfix.models import tensors
+from loopfix.models.tracer import Model, Tracer
+
+_AUTO_REUSE = "tf.AUTO_REUSE"
+
+
+def current(t: Tracer, ctx: Context) -> VariableScope:
+    if ctx.variable_scope:
+        return ctx.variable_scope
+    root = t.graph_state.slots.get("root scope")
+    if not isinstance(root, VariableScope):
+        root = VariableScope("", Holder(0))
+        root.state.slots["reuse"] = NONE
+        t.graph_state.slots["root scope"] = t.notes.derive(root, "root scope")
+    return root
+
+
+def reuse_of(scope: VariableScope) -> Literal["no", "auto", "maybe"]:
+    """Whether `get_variable` reuses here. "maybe" stands for yes too."""
+    reuse = scope.state.slots["reuse"]
+    if isinstance(reuse, Symbol) and reuse.name == _AUTO_REUSE:
+        return "auto"
+    return "no" if truth(reuse) is False else "maybe"
+
+
+def entered(
+    t: Tracer, ctx: Context, name: Value | None, default: Value | None, reuse: Value
+) -> Context:
+    parent = current(t, ctx)
+    if isinstance(name, VariableScope):
+        parent, path = name, name.path
+    else:
+        text = const_of(default if is_none(name) else name)
+        is_known = isinstance(text, str) and parent.path is not None
+        path = f"{parent.path}/{text}" if is_known else None
+    scope = VariableScope(path, Holder(t.tick()), parent.partitioned)
+    scope.state.slots["reuse"] = parent.state.slots["reuse"] if truth(reuse) is False else reuse
+    if reuse_of(parent) == "maybe":
+        scope.state.slots["reuse"] = UNKNOWN
+    inside = t.in_block(ctx, "variables", "variable_scope", t.notes.term())
+    return inside._replace(variable_scope=scope)
+
+
+def _variable_scope(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    # A scope with only a default name gets a number, so it is not the same when opened again.
+    t.notes.is_a(Role.OBJECT if is_none(args.get("name_or_scope")) else Role.PURE)
+    term = t.notes.term()
+
+    def enter(ctx: Context) -> tuple[Context, Value]:
+        # A custom getter can hand back any variable, as reuse does.
+        reuse = args.get("reuse") or NONE if is_none(args.get("custom_getter")) else UNKNOWN
+        inside = entered(t, ctx, args.get("name_or_scope"), args.get("default_name"), reuse)
+        scope = current(t, inside)
+        scope.partitioned |= not is_none(args.keywords.get("partitioner"))
+        inside = t.in_block(inside._replace(blocks=ctx.blocks), "variables", "variable_scope", term)
+        return inside, t.notes.derive(scope, "scope", term)
+
+    return Manager(enter)
+
+
+def call_method(t: Tracer, scope: VariableScope, name: str) -> Value | None:
+    scope.partitioned |= name == "set_partitioner"
+    if name not in ("reuse_variables", "set_custom_getter"):
+        return None
+    t.heap.write(scope.state, "reuse", Const(True))
+    return NONE
+
+
+def _current_scope(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    t.notes.is_a(Role.PURE)
+    return current(t, t.ctx)
+
+
+def _make_template(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    state = Holder(t.tick())
+    state.slots["reuse"] = current(t, t.ctx).state.slots["reuse"]
+    callee = args.get("func_") or UNKNOWN
+    extra = {k: v for k, v in args.keywords.items() if not k.endswith("_")}
+    return Decorated("template", Partial(callee, (), extra), args.site, state=state)
+
+
+def call_template(t: Tracer, template: Decorated, args: Arguments) -> Value:
+    state = template.state or Holder(0)
+    with t.within(entered(t, t.ctx, UNKNOWN, None, state.slots.get("reuse", NONE))):
+        result = t.call(template.callee, args)
+    t.heap.write(state, "reuse", Const(True))
+    return result
+
+
+def _name_scope(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    t.notes.is_a(Role.PURE)
+    names = tuple(str(const_of(value, "?")) for value in args.values()[:2] if not is_none(value))
+    return Manager(lambda ctx: (ctx._replace(name_scopes=ctx.name_scopes + names), UNKNOWN))
+
+
+def _lifting(t: Tracer) -> Manager:
+    t.notes.is_a(Role.PURE)
+    return Manager(lambda ctx: (ctx._replace(lifted=True), UNKNOWN))
+
+
+def control_dependencies(t: Tracer, args: Arguments) -> Value:
+    inputs = args.first()
+    tensors.use(t, [inputs], args.site)
+    if is_none(inputs) and t.mode == "graph" and not t.dialect.control_flow_v2:
+        return _lifting(t)
+    t.notes.is_a(Role.PURE)
+    term = t.notes.term()
+    return Manager(lambda ctx: (t.in_block(ctx, "placement", "control_dependencies", term), NONE))
+
+
+MODELS: dict[str, Model] = {
+    "tf.variable_scope": _variable_scope,
+    "tf.get_variable_scope": _current_scope,
+    "tf.name_scope": _name_scope,
+    "tf.name_scope_v2": _name_scope,
+    "keras.backend.name_scope": _name_scope,
+    "tf.make_template": _make_template,
+    "tf.init_scope": lambda t, symbol, args: _lifting(t),
+    "tf.control_dependencies": lambda t, symbol, args: control_dependencies(t, args),
+}

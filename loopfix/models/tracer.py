@@ -1,0 +1,112 @@
+"""What a trace knows beside Python's state: the mode, the open frames, the graph, the budget."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager, nullcontext
+
+from loopfix.core.findings import Mode, Options, Place
+from loopfix.core.sites import Site
+from loopfix.facts.arguments import Arguments
+from loopfix.facts.context import Frame
+from loopfix.facts.dialect import Dialect
+from loopfix.facts.events import Event, Trace, VariableMade
+from loopfix.facts.values import UNKNOWN, Function, Holder, Symbol, Value
+from loopfix.interpreter.interpreter import Interpreter
+from loopfix.source.document import Source
+from loopfix.source.imports import Resolver
+
+# Expressions evaluated in a loop or a traced function before calls are no longer entered.
+STEPS_PER_LOOP = 10_000
+
+
+class Tracer(Interpreter):
+    def __init__(
+        self, entry: Source, resolver: Resolver, options: Options, dialect: Dialect, depth: int = 0
+    ) -> None:
+        """With a `depth` it keeps a log for a proof, and follows each call that deep."""
+        super().__init__(entry, resolver, Trace(dialect), proving=depth > 0)
+        self.options = options
+        self.dialect = dialect
+        self.depth = depth
+        self.root_started = 0
+        self.idle_calls: Counter[Hashable] = Counter()
+        self.visits: Counter[Hashable] = Counter()
+        self.entered: set[Hashable] = set()  # the functions' nodes
+        self.runs_eagerly: set[Hashable] = set()
+        self.opened: set[Hashable] = set()  # the frames' nodes
+        self.known_frames: set[Hashable] = set()  # traced already, with better callers
+        self.remade: set[tuple[object, ...]] = set()
+        self.sessions: set[Hashable] = set()  # unknown objects that were used as one
+        # For a proof: the dropped writes that are taken to change their array in place.
+        self.kept_writes: tuple[Place, ...] = ()
+        # The default graph's collections, variable names and finalization, and the mode switches.
+        self.graph_state = Holder(0)
+
+    @property
+    def mode(self) -> Mode:
+        ctx = self.ctx
+        if self.options.mode != "auto":
+            return self.options.mode
+        if ctx.traced and ctx.traced.kind == "function":
+            return "function"
+        if ctx.graph or self.dialect.graph:
+            return "graph"
+        return "function" if ctx.traced else "eager"
+
+    @property
+    def frame(self) -> Frame | None:
+        """The frame that new ops belong to."""
+        return None if self.ctx.lifted else self.ctx.frame
+
+    @property
+    def builds_graph(self) -> bool:
+        if self.mode != "function":
+            return self.mode == "graph"
+        return not self.ctx.lifted and bool(self.ctx.traced or self.ctx.frame)
+
+    def emit(self, event: Event) -> None:
+        if not self.loading and not self.ctx.replay:
+            self.trace.events.append(event)
+
+    def call_back(
+        self, callee: Value | None, args: Arguments, converted: bool | None = False
+    ) -> Value:
+        """A call made by TensorFlow, which does not pass AutoGraph's conversion on."""
+        args.positional = [self.notes.labelled(value) for value in args.positional]
+        with self.within(self.ctx._replace(converted=converted)):
+            with self.notes.step("callback", args.site):
+                result = self.call(callee or UNKNOWN, args)
+            return self.notes.labelled(result)
+
+    def budget_for(self, site: Site) -> AbstractContextManager[None]:
+        """A loop or trace has steps of its own when first met, and whenever a script runs it."""
+        self.visits[site.node] += not self.ctx.replay
+        is_outermost = not any(frame.is_loop for frame in self.ctx.frames())
+        is_funded = self.visits[site.node] <= 1 or (is_outermost and not self.ctx.assumed)
+        return self.budget(STEPS_PER_LOOP) if is_funded else nullcontext()
+
+    def check_repeats(self, first_event: int, run: Callable[[], object]) -> None:
+        """Run code a second time, as TensorFlow would, and note the variables made again."""
+        made = [e for e in self.trace.events[first_event:] if isinstance(e, VariableMade)]
+        if not made or self.ctx.replay or self.recorder:
+            return
+        self.remade = set()
+        with self.and_undo(), self.within(self.ctx._replace(replay=True)):
+            run()
+        for event in made:
+            event.repeats |= event.ctx.route(event.site) in self.remade
+
+    def note_entered(self, function: Function) -> None:
+        self.entered.add(function.site.node)
+        (self.trace.entered_by_roots if self.ctx.root else self.trace.entered).add(function.key)
+
+    def each_pass_differs(self) -> None:
+        """The Python loops around here build something new on purpose."""
+        for loop in self.ctx.loops:
+            loop.differs = True
+
+
+# The code for one library call. In a proof the call is an effect, unless the model says otherwise.
+Model = Callable[[Tracer, Symbol, Arguments], Value | None]

@@ -1,0 +1,165 @@
+"""Ops that change something: a variable, a TensorArray, or the weights that they train."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from loopfix.facts.arguments import Arguments
+from loopfix.facts.events import Assignment, How
+from loopfix.facts.queries import leaves, marks_of
+from loopfix.facts.shared import Shared
+from loopfix.facts.terms import Role, Term, computed_from
+from loopfix.facts.types import Type
+from loopfix.facts.values import (
+    NONE,
+    Function,
+    Handle,
+    Holder,
+    Instance,
+    Items,
+    Map,
+    Partial,
+    Scope,
+    Seq,
+    Symbol,
+    Tensor,
+    Unknown,
+    Value,
+    Variable,
+)
+from loopfix.interpreter import havoc
+from loopfix.models import graph_collections, state, tensors
+from loopfix.models.tensors import IS_STATEFUL
+from loopfix.models.tracer import Model, Tracer
+from loopfix.models.types import dtype_named
+
+_ARRAY_WRITES = frozenset(["write", "scatter", "unstack", "split"])
+_ARRAY_READS = frozenset(["read", "stack", "concat", "gather", "size"])
+
+
+def note_action(t: Tracer) -> None:
+    """The current call builds an op that changes state. Only a TF1 graph puts that off."""
+    if t.mode == "graph":
+        t.notes.is_a(Role.ACTION)
+    else:
+        t.has_effect()
+        t.notes.writes([Shared.OBJECTS])
+
+
+def note_assignment(t: Tracer, target: Value, args: Arguments, parameter: str) -> None:
+    note_action(t)
+    for leaf in leaves(target):
+        while isinstance(leaf, Tensor) and leaf.op in ("slice", "part", "loop_var") and leaf.origin:
+            leaf = leaf.origin
+        t.use(leaf, How.WRITTEN, args.site)
+        if isinstance(leaf, Unknown):
+            for source in leaf.sources:
+                t.use(source, How.WRITTEN, args.site)
+    operand = args.site.subject if parameter == "self" else args.where(parameter)
+    t.emit(Assignment(args.site, t.ctx, t.mode, target, operand))
+    if t.mode == "function":  # where a write runs although nothing depends on it
+        state.note_effect(t, marks_of(*args.values()))
+
+
+def train(t: Tracer, optimizer: Handle, name: str, args: Arguments) -> Value:
+    given = [leaf for value in args.values() for leaf in leaves(value)]
+    if any(isinstance(leaf, Function | Partial) for leaf in given):
+        havoc.havoc(t, args.site, args.values())  # it trains whatever the loss reads
+    variables = [leaf for leaf in given if isinstance(leaf, Variable)]
+    for variable in variables or _read_by(given):
+        t.use(variable, How.WRITTEN, args.site)
+    t.use(optimizer, How.CALLED, args.site, _trained(t, variables))
+    note_action(t)
+    if t.mode == "graph":
+        if not optimizer.name.endswith("GradientDescentOptimizer"):
+            # Its first use makes variables of its own.
+            t.heap.write(t.graph_state, ("slots", optimizer), NONE)
+        graph_collections.note_read(t)
+    op = tensors.make(t, name, args.site, args.values(), kind="op", args=args, marks=IS_STATEFUL)
+    op.updates = "weights" if name in ("minimize", "apply_gradients") else None
+    return op
+
+
+def _trained(t: Tracer, variables: list[Variable]) -> Term | None:
+    """What says which variables an optimizer is given: those in sight, and the others' owners."""
+    call = t.notes.term()
+    if not call:
+        return None
+    lasting = sorted(variable.born for variable in variables if not variable.ctx.traced)
+    given = (
+        part for key, part in call.parts.items() if key in (0, 1, "var_list", "grads_and_vars")
+    )
+    owners = [each for each in computed_from(given) if each.head.startswith("Attribute")]
+    return Term.of("weights", Term.literal(lasting), *owners)
+
+
+def _read_by(losses: list[Value]) -> list[Variable]:
+    found = dict.fromkeys(each for each in losses if isinstance(each, Tensor))
+    pending = list(found)
+    while pending:
+        fresh = [each for each in pending.pop().inputs if each not in found]
+        found.update(dict.fromkeys(fresh))
+        pending += fresh
+    return [each for each in found if isinstance(each, Variable)]
+
+
+def _new_array(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    t.notes.is_a(Role.OBJECT)
+    typed = Type(dtype_named(args.get("dtype")))
+    return tensors.make(
+        t,
+        "TensorArray",
+        args.site,
+        args.values(),
+        typed,
+        kind="array",
+        args=args,
+        marks=IS_STATEFUL,
+    )
+
+
+def is_array_method(tensor: Tensor, name: str, args: Arguments) -> bool:
+    if tensor.kind == "array":
+        return name in _ARRAY_WRITES or name in _ARRAY_READS
+    return tensor.kind == "nest" and name == "write" and len(args.values()) == 2
+
+
+def call_array_method(t: Tracer, array: Tensor, name: str, args: Arguments) -> Value:
+    operands = [array, *args.values()]
+    if t.builds_graph:  # eager code changes the array in place
+        t.notes.is_a(Role.OP)
+    if name in _ARRAY_READS:
+        typed = Type("int32" if name == "size" else array.dtype)
+        return tensors.make(t, name, args.site, operands, typed)
+    written = tensors.make(t, name, args.site, operands, Type(array.dtype), kind="array", args=args)
+    # An array that was made eagerly changes in place, even while a function is traced.
+    written.updates = "array" if array.symbolic else None
+    if t.kept_writes and args.site.place in t.kept_writes:
+        _replace_everywhere(t, array, t.notes.labelled(written))
+    return written
+
+
+def _replace_everywhere(t: Tracer, old: Value, new: Value) -> None:
+    """Give every name of an array its new value, as the author of a dropped write expects."""
+    for holder in _holders(t):
+        for key, held in list(holder.slots.items()):
+            if held is old:
+                t.heap.write(holder, key, new)
+            elif isinstance(held, Items) and old in held.values:
+                values = tuple(new if each is old else each for each in held.values)
+                t.heap.write(holder, key, Items(values, held.exact))
+
+
+def _holders(t: Tracer) -> Iterator[Holder]:
+    pending: list[Value | None] = [call.scope for call in t.ctx.activation.chain()]
+    seen: set[Holder] = set()
+    while pending:
+        holder = pending.pop()
+        if isinstance(holder, Scope | Seq | Map | Instance | Handle) and holder not in seen:
+            seen.add(holder)
+            yield holder
+            pending += holder.items.values if isinstance(holder, Seq) else holder.slots.values()
+            pending.append(getattr(holder, "parent", None))
+
+
+MODELS: dict[str, Model] = {"tf.TensorArray": _new_array}

@@ -1,0 +1,182 @@
+"""Calls that make variables, or objects that own some."""
+
+from __future__ import annotations
+
+from loopfix.facts.arguments import Arguments
+from loopfix.facts.events import Maker, VariableMade
+from loopfix.facts.queries import const_of, is_handle, is_none
+from loopfix.facts.shared import Shared
+from loopfix.facts.terms import Role
+from loopfix.facts.values import (
+    NONE,
+    UNKNOWN,
+    Const,
+    Function,
+    Handle,
+    HandleKind,
+    Instance,
+    Partial,
+    Symbol,
+    Value,
+    Variable,
+)
+from loopfix.interpreter.operators import truth
+from loopfix.models import scopes, tensors
+from loopfix.models.tracer import Tracer
+from loopfix.models.types import dtype_named, shape_given, type_of
+from loopfix.specs import makers, names
+from loopfix.specs.generated import names_in
+
+_OWNERS: dict[str, HandleKind] = {"layer": "layer", "metric": "metric", "optimizer": "optimizer"}
+
+
+def make(t: Tracer, symbol: Symbol, args: Arguments, maker: Maker) -> Value:
+    if maker.kind in _OWNERS:
+        return _make_owner(t, symbol, args, maker)
+    initial = args.get(maker.value_parameter) if maker.value_parameter else None
+    deferred = isinstance(initial, Function | Partial)
+    if initial and deferred:
+        takes_shape = maker.kind == "get_variable" and not is_none(args.get("shape"))
+        with t.within(t.ctx._replace(lifted=True)):
+            initial = t.call_back(initial, Arguments(args.site, more_positional=takes_shape))
+        t.notes.operand(initial, maker.value_parameter)
+    elif maker.builds_tensor:
+        initial = tensors.make(t, symbol.name.rpartition(".")[2], args.site, args.values())
+    elif maker.kind == "backend" and not maker.value_parameter and not _is_static(args):
+        return tensors.make(t, "zeros", args.site, args.values())  # as a dynamic shape gives
+    tensors.use(t, [initial or NONE], args.site)
+    variable = _new_variable(t, args, initial)
+    event = VariableMade(args.site, t.ctx, t.mode, maker, symbol, args, variable, initial, deferred)
+    if maker.kind == "get_variable":
+        scope = scopes.current(t, t.ctx)
+        t.notes.operand(scope.state.slots["reuse"], "reuse")
+        event.reused = _is_reused(t, args)
+        event.partitioned = scope.partitioned or not is_none(args.keywords.get("partitioner"))
+    # Without lifting it is a scratch value of one call, which a traced function may make.
+    if truth(args.keywords.get("experimental_enable_variable_lifting", Const(True))):
+        _note(t, event)
+    return variable
+
+
+def _note(t: Tracer, event: VariableMade) -> None:
+    t.each_pass_differs()
+    if t.ctx.replay and not event.reused:
+        t.remade.add(event.ctx.route(event.site))
+    if t.ctx.frame or t.ctx.traced:
+        t.emit(event)
+    if t.recorder:
+        t.notes.is_a(Role.VARIABLE)
+        tensors.note_started(t)
+        t.notes.reads(_settings_read(event))
+        t.notes.derive(event.value, "", t.notes.term())
+        if not t.loading:
+            t.recorder.log.variables[t.recorder.term()] = event
+
+
+def _settings_read(event: VariableMade) -> list[Shared]:
+    kind, given = event.maker.kind, event.args.get("initializer")
+    is_fixed = isinstance(given, Handle) and given.name in names_in("fixed_initializers")
+    if kind == "variable" or is_fixed or event.deferred or const_of(given) in ("zeros", "ones"):
+        return []
+    if kind == "get_variable":
+        return [Shared.SEED] if is_none(given) or is_handle(given, "initializer") else []
+    return [Shared.POLICY, Shared.SEED] if kind in ("layer", "weight") else [Shared.POLICY]
+
+
+def adopt(t: Tracer, owner: Instance | Handle, since: int) -> None:
+    """The variables made since a moment are this object's."""
+    for event in reversed(t.trace.events):
+        if isinstance(event, VariableMade):
+            if event.args.started < since:
+                break
+            event.owner = owner if event.ctx.traced is t.ctx.traced else event.owner
+
+
+def _new_variable(t: Tracer, args: Arguments, initial: Value | None) -> Variable:
+    dtype, shape = type_of(initial or UNKNOWN)
+    variable = Variable("tensor", "variable", args.site, t.ctx, t.tick(), None, t.mode == "graph")
+    variable.marks = tensors.IS_STATEFUL
+    variable.dtype = dtype if is_none(args.get("dtype")) else dtype_named(args.get("dtype"))
+    variable.shape = shape if is_none(args.get("shape")) else shape_given(args.get("shape"))
+    return variable
+
+
+def _is_static(args: Arguments) -> bool:
+    shape = shape_given(args.get("shape"))
+    return shape is not None and None not in shape
+
+
+def note_name(t: Tracer, scope_path: str | None, name: str | None) -> None:
+    """A variable of this name now exists. None stands for any scope, or any name."""
+    if not t.loading:
+        t.heap.write(t.graph_state, ("variable", scope_path, name), Const(True))
+
+
+def _is_reused(t: Tracer, args: Arguments) -> bool:
+    """Whether `get_variable` may find its variable made already. Notes that it now exists."""
+    scope = scopes.current(t, t.ctx)
+    where, name = scope.path, const_of(args.get("name"))
+    if isinstance(name, str) and "/" in name:
+        inner, _, name = name.rpartition("/")
+        where = None if where is None else f"{where}/{inner}"
+    known = [
+        key[1:] for key in t.graph_state.slots if isinstance(key, tuple) and key[0] == "variable"
+    ]
+    exists = any(
+        (None in (path, where) or path == where) and (None in (other, name) or other == name)
+        for path, other in known
+    )
+    note_name(t, where, name)
+    reuse = scopes.reuse_of(scope)
+    if reuse == "auto":
+        return exists or t.mode != "graph"
+    return reuse == "maybe" or not is_none(args.keywords.get("custom_getter"))
+
+
+def new_handle(t: Tracer, kind: HandleKind, symbol: Symbol, args: Arguments) -> Handle:
+    handle = Handle(kind, args.site, t.ctx, t.tick())
+    handle.name, handle.args = symbol.name, args
+    return handle
+
+
+def _make_owner(t: Tracer, symbol: Symbol, args: Arguments, maker: Maker) -> Value:
+    handle = new_handle(t, _OWNERS[maker.kind], symbol, args)
+    t.notes.is_a(Role.OBJECT)
+    if _owns_variables(t, symbol, args):
+        _note(t, VariableMade(args.site, t.ctx, t.mode, maker, symbol, args, handle))
+    if symbol.name in makers.TF1_METRICS:
+        t.notes.writes([Shared.COLLECTIONS])
+        return tensors.make(t, "metric", args.site, args.values(), kind="nest")
+    return handle
+
+
+def _owns_variables(t: Tracer, symbol: Symbol, args: Arguments) -> bool:
+    """For certain, whatever the options that are not known turn out to be."""
+
+    def is_on(option: str) -> bool:
+        return bool(truth(args.get(option) or Const(True)))
+
+    name = symbol.name
+    if name in names_in("seeded_layers"):
+        is_keras3 = names.may_be_keras3(symbol.path) and not t.dialect.keras2
+        has_rate = not name.endswith("Dropout") or truth(args.first())
+        # A proof follows the layer out of the function.
+        return is_keras3 and (t.mode == "function" or t.depth > 0) and bool(has_rate)
+    if name.endswith(".Normalization"):
+        return is_none(args.get("mean"))
+    if name.endswith(("LayerNormalization", "GroupNormalization")):
+        return is_on("center") or is_on("scale")
+    return not name.endswith("AdditiveAttention") or is_on("use_scale")
+
+
+def add_weight(t: Tracer, args: Arguments) -> Value:
+    variable = _new_variable(t, args, None)
+    event = VariableMade(args.site, t.ctx, t.mode, Maker("weight"), None, args, variable)
+    initializer = args.keywords.get("initializer")
+    if isinstance(initializer, Function | Partial):
+        with t.within(t.ctx._replace(lifted=True)):
+            made = t.call_back(initializer, Arguments(args.site, more_positional=True))
+        t.notes.operand(made, "initializer")
+        event.deferred = True
+    _note(t, event)
+    return variable

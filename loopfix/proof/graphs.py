@@ -1,0 +1,100 @@
+"""What else a TF1 graph takes from its ops: seeds and names by their number, and single writes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from loopfix.facts.queries import const_of
+from loopfix.facts.shared import Shared
+from loopfix.facts.terms import Log, Role, Term, computed_from
+from loopfix.facts.values import NO_MARKS, NONE, Tensor, Value
+from loopfix.proof.claim import Claim, Span, Verdict, lies_in, named, touches, wrong
+from loopfix.proof.matching import Matcher
+from loopfix.proof.rewrites import is_closed
+
+_LINEAR = ("Add", "Subtract", "Multiply", "tf.add", "tf.subtract", "tf.multiply", "tf.cast")
+
+
+def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
+    """For a program that ran. One that failed has no numbers or names to keep."""
+    before = matcher.before
+    mended = [step for step in before.steps if touches(step.site, claim.mended)]
+    for write in mended if claim.intent.keeps_write else ():
+        array, traced = _array_of(write.value), write.ctx and write.ctx.traced
+        grows = array and array.args and const_of(array.args.get("dynamic_size") or NONE, True)
+        if grows and traced and traced.is_compiled:
+            yield wrong("XLA cannot make an array grow")
+    if not claim.ran or not any(map(_is_in_graph, mended)):
+        return
+    if claim.intent.keeps_write:
+        yield from _single_writes(before, mended)
+        return
+    if Shared.OPS in before.reads:
+        yield Verdict("ops would get other names, and the program finds some by name")
+    later = [*_after(before, claim.removed), *_after(matcher.after, claim.written)]
+    is_named = any("name" in step.parts for step in before.steps if lies_in(step, claim.removed))
+    if is_named and claim.intent.shares != "nothing" and any(map(_makes_variables, later)):
+        yield Verdict("its name is numbered along with those of later variables, which may change")
+    is_seeded = Shared.SEED in before.writes
+    may_be_seeded = is_seeded or any(Shared.SEED in each.writes for each in before.effects)
+    for step in later if may_be_seeded else ():
+        has_own_seed = "seed" in step.parts and is_closed(step.parts["seed"])
+        draws = Shared.SEED in step.reads and not has_own_seed and not _is_data(step)
+        if draws or (is_seeded and step.role is Role.OPAQUE):
+            call = step.site.head.brief if step.site and step.site.node else "a later call"
+            yield Verdict(f"under a seed, `{call}` may give other numbers once there are fewer ops")
+
+
+def _is_in_graph(step: Term) -> bool:
+    ctx = step.ctx
+    is_symbolic = isinstance(step.value, Tensor) and step.value.symbolic
+    return is_symbolic and not (ctx and ctx.traced and ctx.traced.kind != "estimator")
+
+
+def _makes_variables(step: Term) -> bool:
+    return step.role is Role.VARIABLE or Shared.COLLECTIONS in step.writes
+
+
+def _is_data(step: Term) -> bool:
+    return step.role is Role.DRAW and not isinstance(step.value, Tensor)
+
+
+def _after(log: Log, spans: Sequence[Span]) -> list[Term]:
+    first = next((i for i, step in enumerate(log.steps) if lies_in(step, spans)), len(log.steps))
+    return [step for step in log.steps[first:] if step.site and step.site.form != "file"]
+
+
+def _single_writes(log: Log, mended: list[Term]) -> Iterator[Verdict]:
+    """TensorFlow 1 refuses a second write to one place of an array."""
+    writes = [step for step in log.steps if getattr(step.value, "updates", "") == "array"]
+    for write in (step for step in mended if step in writes):
+        if not _moves_on(write):
+            yield Verdict(f"{named(write.site)} may write to one place twice, which fails")
+        for other in writes:
+            roots = {_array_of(write.value), _array_of(other.value)}
+            is_apart = other.site != write.site or (other is not write and is_closed(_index(write)))
+            if is_apart and (len(roots) == 1 or None in roots):
+                indices = [_index(write), _index(other)]
+                if not all(map(is_closed, indices)) or indices[0].head == indices[1].head:
+                    yield Verdict(f"{named(other.site)} may write to the same place, which fails")
+
+
+def _index(write: Term) -> Term:
+    return write.parts.get(0) or write.parts.get("index") or write
+
+
+def _moves_on(write: Term) -> bool:
+    """Whether each iteration that shares the array writes to a place of its own."""
+    array, index = _array_of(write.value), _index(write)
+    frames = write.ctx.frames() if write.ctx else []
+    loops = [each for each in frames if each.is_loop and (not array or array.born < each.born)]
+    marks = index.value.marks if index.value else NO_MARKS
+    steps = (each for each in computed_from([index]) if each.role is Role.OP)
+    is_linear = all(each.head in _LINEAR for each in steps if each.ctx and each.ctx.frame in loops)
+    return is_linear and all(loop.varies in marks for loop in loops)
+
+
+def _array_of(value: Value | None) -> Tensor | None:
+    while isinstance(value, Tensor) and value.op != "TensorArray":
+        value = value.inputs[0] if value.updates == "array" else value.origin
+    return value if isinstance(value, Tensor) else None

@@ -1,0 +1,160 @@
+"""A fix is safe only if the two logs agree in all but its intent."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, takewhile, zip_longest
+
+from loopfix.facts.shared import Shared
+from loopfix.facts.terms import Log, Role, Term
+from loopfix.facts.values import Tensor
+from loopfix.proof import graphs, placement, sharing, skipping, variables
+from loopfix.proof.claim import Claim, Verdict, gravest, lies_in, named, touches, wrong
+from loopfix.proof.matching import Matcher
+
+
+def judge(before: Log, after: Log, claim: Claim) -> Verdict:
+    """The first difference that is certain, or else the first that is possible."""
+    return gravest(_differences(Matcher(before, after), claim))
+
+
+def covers(log: Log, claim: Claim) -> set[int]:
+    """Which of the mistakes a trace has met."""
+    steps = [*log.steps, *log.effects]
+    return {
+        index
+        for index, span in enumerate(claim.mended)
+        if any(touches(step.site, [span]) for step in steps)
+    }
+
+
+def _differences(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
+    before, after = matcher.before, matcher.after
+    yield from map(wrong, Counter(set(after.failures)) - Counter(before.failures))
+    if _count_in_graphs(after) < _count_in_graphs(before):
+        yield wrong("there would be fewer variables")
+    matched = gravest(
+        chain(_effects(matcher, claim), _variables(matcher, claim), _new_steps(matcher, claim))
+    )
+    # These name a cause where the comparison only sees its result, so they go first.
+    yield from sharing.check(matcher, claim)
+    yield from variables.check(matcher, claim)
+    for pair in list(matcher.pairs):
+        yield from placement.check(matcher, claim, pair)
+        yield from skipping.check(matcher, pair)
+    yield matched
+    yield from graphs.check(matcher, claim)
+    yield from _draws_in_order(matcher, claim)
+    yield from _writes_arrive(matcher, claim)
+    yield from (Verdict(doubt) for doubt in after.doubts if doubt not in before.doubts)
+    yield from map(Verdict, [*before.gaps, *after.gaps])
+
+
+def _count_in_graphs(log: Log) -> int:
+    return sum(event.mode == "graph" for event in log.variables.values())
+
+
+def _effects(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
+    """All that the program does must happen as often as before, and in the same order."""
+    olds, news = matcher.before.effects, matcher.after.effects
+    moved = [effect for effect in olds if lies_in(effect, claim.removed)]
+    landed = [effect for effect in news if lies_in(effect, claim.written)]
+    is_in_step = [olds.index(e) for e in moved] == [news.index(e) for e in landed]
+    if not is_in_step or [each.head for each in olds] != [each.head for each in news]:
+        if moved:
+            how_often = "at another time" if len(moved) == len(landed) else "only once"
+            yield Verdict(f"{named(moved[0].site)} would run {how_often}")
+        olds = [effect for effect in olds if effect not in moved]
+        news = [effect for effect in news if effect not in landed]
+        if landed and not moved:
+            yield Verdict(f"`{landed[0].site and landed[0].site.brief}` is a call that is new")
+    matcher.partner.update(
+        takewhile(lambda p: p[0].head == p[1].head, zip(olds, news, strict=False))
+    )
+    for old, new in zip_longest(olds, news):
+        if not old or not new or old.head != new.head:
+            yield Verdict(f"the program might go another way at {named((old or new).site)}")
+            return
+        yield matcher.match(old, new)
+        if old.ctx and new.ctx:
+            tests = zip(old.ctx.conditions, new.ctx.conditions, strict=False)
+            terms = [(first.term, second.term) for first, second in tests]
+            loops = zip(old.ctx.loops, new.ctx.loops, strict=False)
+            terms += [(first.term, second.term) for first, second in loops]
+            if old not in moved:
+                yield from (matcher.match(a, b) for a, b in terms if a and b)
+            elif placement.frames_left(old.ctx, new.ctx) or len(old.ctx.loops) > len(new.ctx.loops):
+                yield Verdict(f"{named(old.site)} would run outside the loop")
+
+
+def _variables(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
+    """Those that no effect depends on must be there all the same."""
+    before, after = matcher.before, matcher.after
+    for old in before.variables:
+        if old not in matcher.partner:
+            free = [new for new in after.variables if new not in matcher.matched]
+            taken = [new for new in after.variables if new in matcher.matched]
+            yield _paired(matcher, old, [*free[:8], *reversed(taken[-8:])]) or wrong(
+                f"the variable of {named(old.site)} would be lost"
+            )
+    for new, event in after.variables.items():
+        if new in matcher.matched:
+            continue
+        if event.mode == "graph" or covers(before, claim):
+            yield Verdict("there might be more variables than before")
+        # This program never comes to use it, but it does start TensorFlow.
+        for effect in after.effects[new.position :]:
+            if Shared.RUNTIME in effect.writes:
+                yield Verdict(f"TensorFlow would be running before {named(effect.site)} sets it up")
+
+
+def _paired(matcher: Matcher, old: Term, candidates: list[Term]) -> Verdict | None:
+    verdicts = (matcher.attempt(old, new) for new in candidates)
+    return next((verdict for verdict in verdicts if not verdict.is_wrong), None)
+
+
+def _new_steps(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
+    """Each computation that the fix writes must be one that the program did before."""
+    for new in matcher.after.steps:
+        is_inert = new.role is Role.PURE and new.head.startswith(("builtins.super", ".__init__"))
+        if new in matcher.matched or is_inert or not lies_in(new, claim.written):
+            continue
+        if skipping.cannot_fail(new):
+            continue
+        alike = [old for old in matcher.before.steps if old.head == new.head]
+        olds = [old for old in alike if touches(old.site, claim.removed)] or alike[:8]
+        verdicts = (matcher.attempt(old, new) for old in olds if old not in matcher.partner)
+        text = new.site.brief if new.site else new.head
+        unmatched = Verdict(f"`{text}` would run, and might fail, where it did not run before")
+        yield next((verdict for verdict in verdicts if not verdict.is_wrong), unmatched)
+
+
+def _draws_in_order(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
+    """Under a seed, what NumPy or Python draws depends on how many draws came before."""
+    if Shared.SEED not in matcher.before.writes:
+        return
+    olds, news = (
+        [
+            step
+            for step in log.steps
+            if step.role is Role.DRAW and not isinstance(step.value, Tensor)
+        ]
+        for log in (matcher.before, matcher.after)
+    )
+    for old, new in zip(olds, news, strict=False):
+        is_moved = lies_in(old, claim.removed) or lies_in(new, claim.written)
+        is_first = not any(matcher.partner.get(old) is each for each in news[: news.index(new)])
+        if is_moved and is_first and matcher.partner.get(old) is not new:
+            yield Verdict(f"{named(old.site)} would come at another place in the seeded sequence")
+
+
+def _writes_arrive(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
+    if claim.intent.keeps_write:
+        observed = {pair.old for pair in matcher.pairs}
+        for step in matcher.before.steps:
+            is_write = isinstance(step.value, Tensor) and step.value.updates == "array"
+            if is_write and touches(step.site, claim.mended) and step in observed:
+                return
+        if covers(matcher.before, claim):
+            yield wrong("nothing would read the array that it gives")

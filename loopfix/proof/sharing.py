@@ -1,0 +1,190 @@
+"""Where many objects become one, nothing may have told them apart."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+
+from loopfix.facts.context import Activation, Context, PythonLoop
+from loopfix.facts.events import How, Use
+from loopfix.facts.queries import const_of, is_handle
+from loopfix.facts.shared import Shared
+from loopfix.facts.terms import Role, Term, computed_from
+from loopfix.facts.values import Function, Instance, Plain, Tensor, Value
+from loopfix.proof.claim import Claim, Verdict, named, wrong
+from loopfix.proof.matching import Matcher, Pair
+from loopfix.proof.placement import frames_left, left_behind
+
+_ENTRIES = ("call", "__call__")
+
+
+def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
+    groups: dict[Term, dict[Term, bool]] = {}
+    for old, new, is_initial in list(matcher.pairs):
+        if matcher.partner.get(old) is new:
+            group = groups.setdefault(new, {})
+            group[old] = group.get(old, True) and is_initial
+    for new, group in groups.items():
+        olds = list(group)
+        if len(olds) > 1:
+            yield from _merged(matcher, claim, Pair(olds[0], new, all(group.values())), olds)
+
+
+def _merged(matcher: Matcher, claim: Claim, pair: Pair, olds: list[Term]) -> Iterator[Verdict]:
+    first, shares = pair.old, claim.intent.shares
+    it = named(first.site)
+    if first.role.is_ordered:
+        yield Verdict(f"{it} would run only once")
+    elif first.role is Role.VARIABLE:
+        yield from _variables(matcher, claim, pair, olds)
+    elif pair.is_initial:
+        if first.role is Role.DRAW and shares != "calls":
+            yield Verdict(f"{it} would be drawn once, and give the same numbers each time")
+    elif first.role is Role.OBJECT:
+        yield from _uses(matcher, olds, is_meant_to_last=shares == "calls")
+    elif shares == "nothing" or not (isinstance(first.value, Tensor) and first.value.symbolic):
+        yield wrong(f"{it} would give the same value each time")
+    else:
+        yield from _ops(matcher, olds)
+
+
+def _ops(matcher: Matcher, olds: list[Term]) -> Iterator[Verdict]:
+    """One op gives a new value on each run, as each new op did."""
+    first, log = olds[0], matcher.before
+    has_seed = any("seed" in each.parts for each in (first, first.parts.get("self", first)))
+    if Shared.SEED in first.reads and (has_seed or Shared.SEED in log.writes):
+        yield Verdict(f"{named(first.site)} has a seed, and would give other numbers")
+    group = set(olds)
+    for run in (effect for effect in log.effects if effect.head.startswith((".", "call"))):
+        if len(group.intersection(computed_from(run.parts.values()))) > 1:
+            yield wrong(f"{named(first.site)} would run once where {named(run.site)} runs several")
+
+
+def _variables(matcher: Matcher, claim: Claim, pair: Pair, olds: list[Term]) -> Iterator[Verdict]:
+    event, shares = matcher.before.variables[pair.old], claim.intent.shares
+    several = wrong("several variables would become one")
+    if shares == "nothing" or event.mode == "graph":
+        yield several
+    elif shares == "passes" and event.maker.kind not in ("variable", "backend"):
+        yield Verdict("it would keep its state, where each iteration now starts afresh")
+    elif shares == "calls":
+        entries: dict[tuple[Value | None, Hashable], set[Hashable]] = {}
+        for old in olds:
+            assert old.ctx and pair.new.ctx
+            entry = entry_of(old.ctx)
+            for loop in _loops_within(old.ctx, pair.new.ctx, entry):
+                is_sure = loop.count or loop.is_counted
+                yield several if is_sure else Verdict("each pass of a Python loop has its own")
+            entries.setdefault(_key(old.ctx, entry), set()).add(_route(old, entry))
+        receivers = {receiver for receiver, _ in entries}
+        if len(receivers - {None}) > 1 or any(len(routes) > 1 for routes in entries.values()):
+            yield several
+        elif len(entries) > 1:
+            yield Verdict("the function has several uses, which would share one variable")
+        yield from _widths(matcher, olds)
+    yield from _uses(matcher, olds, is_meant_to_last=shares == "calls")
+
+
+def entry_of(ctx: Context) -> Activation | None:
+    """The innermost function whose calls are meant to share their variables."""
+    for call in ctx.activation.chain():
+        is_layer = call.function and call.function.name in _ENTRIES and call.function.owner
+        if is_layer or (ctx.traced and call.caller is ctx.traced.ctx.activation):
+            return call
+    return None
+
+
+def _key(ctx: Context, entry: Activation | None) -> tuple[Value | None, Hashable]:
+    """The object that is called, and all else that sets one use of a function apart."""
+    if not entry or not entry.function:
+        return None, None
+    signature = entry.function.signature
+    names = (
+        name for name in (*signature.positional, *signature.keyword_only) if "training" not in name
+    )
+    given = map(entry.scope.slots.get, names)
+    # Another model, name or number asks for another trace, and may well ask for other variables.
+    subjects = tuple(const_of(each, each) for each in given if _is_subject(each))
+    if entry.function.owner and isinstance(entry.receiver, Instance):
+        return entry.receiver, (entry.function, subjects)
+    return None, (entry.function, subjects, ctx.traced and ctx.traced.wrapper)
+
+
+def _is_subject(value: Value | None) -> bool:
+    is_object = isinstance(value, Instance | Function) or is_handle(value, "layer")
+    is_label = isinstance(value, Plain) and value.kind in ("number", "text")
+    return is_object or is_label or isinstance(const_of(value), str | int)
+
+
+def _route(term: Term, entry: Activation | None) -> Hashable:
+    assert term.ctx and term.site
+    depth = entry.depth if entry else 0
+    calls = (call for call in term.ctx.activation.chain() if call.depth > depth)
+    return term.site.node, *(call.site.node for call in calls if call.site)
+
+
+def _loops_within(old: Context, new: Context, entry: Activation | None) -> list[PythonLoop]:
+    loops = left_behind(old.loops, new.loops)
+    depth = entry.depth if entry else 0
+    return [loop for loop in loops if loop.count != 1 and loop.ctx.activation.depth >= depth]
+
+
+def _uses(matcher: Matcher, olds: list[Term], *, is_meant_to_last: bool) -> Iterator[Verdict]:
+    details: dict[Hashable, Term] = {}
+    for old in olds:
+        uses = matcher.before.uses.get(old.value, []) if old.value else []
+        for use in uses:
+            if risk := _risk_of(use, old, matcher.partner[old], is_meant_to_last):
+                yield Verdict(risk)
+        called = [use for use in uses if use.how is How.CALLED and use.detail]
+        for index, use in enumerate(called):
+            assert use.detail
+            is_saver = isinstance(old.value, Tensor)  # it remembers the files of all its calls
+            earlier = details.setdefault(None if is_saver else (index, use.site.node), use.detail)
+            if Matcher(matcher.before, matcher.before).match(earlier, use.detail).risk:
+                yield Verdict(_told_apart(old, use))
+
+
+def _risk_of(use: Use, old: Term, new: Term, is_meant_to_last: bool) -> str:
+    where = named(use.site)
+    if use.how is How.WRITTEN:
+        return f"{where} writes to it, and it would no longer start afresh"
+    if use.how is How.HANDED_OVER:
+        return f"{where} may write to it, and it would no longer start afresh"
+    if not old.ctx or not new.ctx:
+        return ""
+    if is_meant_to_last:
+        more_loops = _count_loops(use.ctx) > _count_loops(old.ctx)
+        runs_a_course = use.how is How.CALLED and is_handle(old.value, "optimizer") and more_loops
+        return f"{where} would no longer start afresh on each call" if runs_a_course else ""
+    if use.how is How.CALLED and old.role is Role.VARIABLE:
+        return f"{where} would see one variable in place of several"
+    frames = frames_left(old.ctx, new.ctx)
+    outlives = frames and (not use.holder or use.holder.born < frames[0].born)
+    if use.how is How.KEPT and outlives:
+        return f"{where} keeps it, and would get the same object on each iteration"
+    return ""
+
+
+def _count_loops(ctx: Context) -> int:
+    return len(ctx.loops) + sum(frame.is_loop for frame in ctx.frames())
+
+
+def _widths(matcher: Matcher, olds: list[Term]) -> Iterator[Verdict]:
+    """An object's inputs are taken to be alike. A function's must be shown to be."""
+    callers, is_unknown = set[Hashable](), False
+    for old in olds:
+        entry = entry_of(old.ctx) if old.ctx else None
+        if is_handle(old.value, "layer") and entry and entry.function and not entry.function.owner:
+            callers.add(old.ctx and old.ctx.traced)
+            uses = matcher.before.uses.get(old.value, []) if old.value else []
+            is_unknown |= any(use.how is How.CALLED and not use.detail for use in uses)
+    if is_unknown and len(callers) > 1:
+        yield Verdict(
+            "its callers may give inputs of different widths, which one layer cannot take"
+        )
+
+
+def _told_apart(old: Term, use: Use) -> str:
+    if isinstance(old.value, Tensor):
+        return f"one saver deletes its older checkpoints, and {named(use.site)} writes several"
+    return f"one object cannot serve the different arguments of {named(use.site)}"

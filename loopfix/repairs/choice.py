@@ -1,0 +1,37 @@
+"""Refuse a repair, or offer several in order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+
+from loopfix.core.findings import Edit
+from loopfix.facts.repairs import Candidate, Intent
+from loopfix.source.tree import OutOfReachError
+
+Attempt = Callable[[], Iterable[Candidate]]
+
+
+class NoFixError(Exception):
+    """Why a repair cannot be made."""
+
+
+def in_turn(attempts: Iterable[Attempt]) -> Iterator[Candidate]:
+    """The distinct candidates of each attempt. Raises the first reason if there is none."""
+    seen: set[tuple[Edit, ...]] = set()
+    reason = ""
+    for attempt in attempts:
+        try:
+            for candidate in attempt():
+                if candidate.edits not in seen:
+                    seen.add(candidate.edits)
+                    yield candidate
+        except (NoFixError, OutOfReachError) as error:
+            reason = reason or str(error)
+    if not seen:
+        raise NoFixError(reason or "no repair is known for it")
+
+
+def sharing(intent: Intent, candidates: Iterable[Candidate]) -> Iterator[Candidate]:
+    """The candidates, which share what `intent` does."""
+    for each in candidates:
+        yield each._replace(intent=each.intent._replace(shares=intent.shares))

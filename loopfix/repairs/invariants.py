@@ -1,0 +1,167 @@
+"""Give a loop the shape invariants that its growing variables need."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import libcst as cst
+
+from loopfix.core.findings import Edit
+from loopfix.facts.queries import exact_items
+from loopfix.facts.repairs import Candidate, GrowingLoop, Intent
+from loopfix.facts.types import STATIC
+from loopfix.facts.values import Map, Plain, Seq, Tensor, Value
+from loopfix.repairs import constants, layout, style
+from loopfix.repairs.choice import NoFixError
+from loopfix.repairs.meanings import tensorflow_name, written
+from loopfix.source import nodes
+from loopfix.source.tree import Tree, locate
+
+_INTENT = Intent(changes="code that needs the static length of that axis will no longer have it")
+_STRUCTURE = "the structure of another loop variable is not known"
+
+
+def repair(mistake: GrowingLoop) -> Candidate:
+    """One repair for all the variables of a loop that grow."""
+    frame = mistake.frame
+    tree, node = locate(frame.site)
+    tf = tensorflow_name(frame.ctx.activation)
+    if not tf:
+        raise NoFixError("TensorFlow's module has no name in this file")
+    writer = _Writer(tree, tf, mistake)
+    if frame.is_autograph:
+        edits = tuple(_autograph_edits(writer, mistake))
+        return Candidate("add the shape invariant with `set_loop_options`", edits, intent=_INTENT)
+    if frame.api != "tf.while_loop":
+        raise NoFixError("this kind of loop takes no shape invariants")
+    if not isinstance(node, cst.Call) or not frame.args or any(each.star for each in node.args):
+        raise NoFixError("the loop's arguments are not written out")
+    if frame.args.where("shape_invariants"):
+        raise NoFixError("the loop has a `shape_invariants` argument already")
+    listed, given = written(tree, frame.args, "loop_vars"), frame.args.get("loop_vars")
+    if not listed or not isinstance(given, Seq) or given.fields:
+        raise NoFixError("the loop variables are not given as a list or a tuple")
+    writer.indent = layout.argument_indent(tree, node) + style.hanging_indent(tree)
+    invariants = writer.each(mistake.entered, listed)
+    opener, closer = "()" if given.kind == "tuple" else "[]"
+    if opener == "(" and len(invariants) == 1:
+        opener, invariants = f"({invariants[0]},", []
+    edit = layout.with_keyword(tree, node, f"shape_invariants={opener}", invariants, closer)
+    return Candidate("add `shape_invariants`", (edit,), intent=_INTENT)
+
+
+class _Writer:
+    """Writes invariants. A `name` is an expression for the start value, or is empty."""
+
+    def __init__(self, tree: Tree, tf: str, mistake: GrowingLoop) -> None:
+        self.tree = tree
+        self.tf = tf
+        self.activation = mistake.frame.ctx.activation
+        self.scope = tree.scope(tree.find(mistake.frame.site))
+        self.indent = ""  # of a line that holds one invariant
+        self.axes: dict[Value, set[int]] = {}
+        for growth in [*mistake.growths, *mistake.followers]:
+            self.axes.setdefault(growth.initial, set()).add(growth.axis)
+
+    def each(self, values: Sequence[Value], listed: cst.CSTNode) -> list[str]:
+        names = [""] * len(values)
+        if isinstance(listed, cst.List | cst.Tuple) and len(listed.elements) == len(values):
+            names = [
+                nodes.dotted(e.value) if type(e) is cst.Element else "" for e in listed.elements
+            ]
+        return list(map(self.invariant, values, names))
+
+    def invariant(self, value: Value, name: str) -> str:
+        """In the structure of the value."""
+        if isinstance(value, Map) and all(type(key) in (str, int) for key in value.slots):
+            keys = [self._key(key) for key in value.slots]
+            pairs = zip(keys, value.slots.values(), strict=True)
+            entries = [f"{k}: {self.invariant(v, name and f'{name}[{k}]')}" for k, v in pairs]
+            return style.bracketed(self.tree, "{", entries, "}", self.indent)
+        if isinstance(value, Seq) and not value.fields and (items := exact_items(value)):
+            parts = ", ".join(
+                self.invariant(v, name and f"{name}[{i}]") for i, v in enumerate(items)
+            )
+            return f"({parts}{',' * (len(items) == 1)})" if value.kind == "tuple" else f"[{parts}]"
+        if not isinstance(value, Tensor) or value.kind == "nest":
+            raise NoFixError(_STRUCTURE)
+        is_named_tensor = name and isinstance(value.origin, Tensor) and value.kind == "tensor"
+        if value not in self.axes and is_named_tensor and value.shape != ():
+            return f"{name}.shape"
+        if value.shape is None or value.kind == "array":
+            return f"{self.tf}.TensorShape(None)"
+        sizes = (self._size(value, name, axis, size) for axis, size in enumerate(value.shape))
+        return f"{self.tf}.TensorShape([{', '.join(sizes)}])"
+
+    def _key(self, key: object) -> str:
+        is_word = isinstance(key, str) and key.isidentifier()
+        return style.quoted(self.tree, str(key)) if is_word else repr(key)
+
+    def _size(self, tensor: Tensor, name: str, axis: int, size: int | None) -> str:
+        """A number only where the code has one: any other size may differ for the next caller."""
+        if size is None or axis in self.axes.get(tensor, ()):
+            return "None"
+        start = tensor.origin
+        while isinstance(start, Tensor) and start.op == "loop_var":  # of a loop around this one
+            start = start.origin
+        given = self._size_written(start, axis) if isinstance(start, Tensor) else None
+        if size != STATIC and given and constants.is_literal(given):
+            return str(size)
+        if name and isinstance(tensor.origin, Tensor | Plain):
+            return f"{name}.shape[{axis}]"
+        is_in_reach = given and self.tree.scope(given) is self.scope
+        return (nodes.dotted(given) if is_in_reach else "") or "None"
+
+    def _size_written(self, start: Tensor, axis: int) -> cst.CSTNode | None:
+        """What decides a size, where the loop's own function or module builds the start value."""
+        tree, args = self.tree, start.args
+        is_near = start.ctx.activation.scope in (
+            self.activation.scope,
+            self.activation.scope.module,
+        )
+        if not args or not is_near or not tree.holds(start.site):
+            return None
+        shape = written(tree, args, "shape") or written(tree, args, "dims")
+        if isinstance(shape, cst.List | cst.Tuple):
+            sizes = [each.value for each in shape.elements if type(each) is cst.Element]
+            return sizes[axis] if len(sizes) == len(start.shape or ()) > axis else None
+        value = written(tree, args, "value") if start.op == "constant" and not shape else None
+        return value if value and constants.is_literal(value) else None
+
+
+def _autograph_edits(writer: _Writer, mistake: GrowingLoop) -> Iterator[Edit]:
+    """A loop around this one needs the invariant too, for each value that it does not reset."""
+    tree, inner = writer.tree, mistake.frame
+    growths = [*mistake.growths, *mistake.followers]
+    if any(growth.is_nested or not growth.name for growth in growths):
+        raise NoFixError("the growing value has no name to give")
+    # AutoGraph reads these arguments before the loop, where the names have their first values.
+    pairs = {g.name: f"({g.name}, {writer.invariant(g.initial, g.name)})" for g in growths}
+    start = tree.start(tree.statement(tree.find(inner.site)))
+    for frame in inner.chain():
+        if not frame.is_autograph or frame.ctx.activation is not writer.activation:
+            break
+        loop = tree.statement(tree.find(frame.site))
+        if not isinstance(loop, cst.For | cst.While):
+            raise NoFixError("its loop is not a `for` or `while` statement")
+        reset = {nodes.dotted(t) for t in nodes.targets(loop) if tree.start(t) < start}
+        if carried := [pair for name, pair in pairs.items() if name not in reset]:
+            yield from _loop_options(tree, loop, writer.tf, carried)
+
+
+def _loop_options(tree: Tree, loop: cst.For | cst.While, tf: str, pairs: list[str]) -> list[Edit]:
+    first = nodes.statements(loop.body)[0]
+    call = first.value if isinstance(first, cst.Expr) else None
+    if not isinstance(call, cst.Call) or not nodes.dotted(call.func).endswith("set_loop_options"):
+        indent = layout.indent_of(tree, first)
+        inner = indent + style.hanging_indent(tree)
+        option = style.bracketed(tree, "shape_invariants=[", pairs, "]", inner)
+        opener = f"{tf}.autograph.experimental.set_loop_options("
+        line = style.bracketed(tree, opener, [option], ")", indent)
+        return layout.insert_before(tree, first, f"{indent}{line}\n")
+    given = [a.value for a in call.args if a.keyword and a.keyword.value == "shape_invariants"]
+    if not given and call.args:
+        return [layout.with_keyword(tree, call, "shape_invariants=[", pairs, "]")]
+    if given and isinstance(given[0], cst.List) and given[0].elements:
+        return [layout.appended(tree, given[0].elements[-1], ", ".join(pairs))]
+    raise NoFixError("the arguments of its `set_loop_options` cannot be added to")

@@ -1,0 +1,45 @@
+"""What the trace found the names in a piece of code to stand for."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from loopfix.facts.arguments import Arguments
+from loopfix.facts.context import Activation
+from loopfix.facts.queries import settled
+from loopfix.facts.values import UNKNOWN, Class, Symbol, Value
+from loopfix.source.chunk import chunk_at
+from loopfix.source.tree import Tree
+
+_KERAS_BASES = ("keras.Layer", "keras.Model", "keras.Sequential", "keras.layers.")
+
+
+def value_of(activation: Activation, name: str) -> Value:
+    owner = activation.scope.owner_of(name)
+    return settled(owner.slots.get(name, UNKNOWN)) if owner else UNKNOWN
+
+
+def written(tree: Tree, args: Arguments, parameter: str) -> cst.CSTNode | None:
+    """The expression that a call gives for a parameter."""
+    site = args.where(parameter)
+    return tree.find(site) if site else None
+
+
+def is_keras(cls: Class) -> bool:
+    return any(base.startswith(_KERAS_BASES) for base in cls.foreign_bases())
+
+
+def tensorflow_name(activation: Activation) -> str:
+    """What the code calls TensorFlow's top-level module; empty if it has no such name."""
+    scope = activation.scope
+    shadowed: set[object] = set()
+    while True:
+        for name, value in sorted(scope.slots.items(), key=lambda slot: slot[0] != "tf"):
+            value = settled(value)
+            if isinstance(value, Symbol) and value.name == "tf" and name not in shadowed:
+                return str(name)
+        shadowed.update(scope.slots)
+        if not scope.parent:
+            is_used = chunk_at(activation.chunk).mentions(["tf."])
+            return "tf" if is_used and "tf" not in shadowed else ""
+        scope = scope.parent

@@ -1,0 +1,246 @@
+"""Move expressions, with the statements that they need, to an earlier place."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import libcst as cst
+
+from loopfix.core.findings import Edit
+from loopfix.facts.repairs import Candidate, Intent
+from loopfix.repairs import layout
+from loopfix.repairs.choice import NoFixError, in_turn
+from loopfix.repairs.dependencies import Destination, Needed, needed_by
+from loopfix.source import nodes
+from loopfix.source.scopes import Scope
+from loopfix.source.tree import Tree, target_of, value_in
+
+_READS_LOCALS = re.compile(r"\b(?:locals|vars)\(\)|(?<![.\w])(?:eval|exec)\b")
+
+
+class Rewritten(NamedTuple):
+    value: str  # its continued lines are indented for the destination
+    before: list[str]  # statements and comments to put above it
+
+
+class Cargo(NamedTuple):
+    node: cst.CSTNode
+    wish: str  # a name for it, if it has none
+    # Gives other text for it, from the renames and from the name that it gets.
+    rewrite: Callable[[list[Edit], str], Rewritten] | None = None
+
+
+def move(tree: Tree, cargo: list[Cargo], destination: Destination) -> Iterator[Candidate]:
+    """An assignment to an attribute moves whole; failing that, its value does under a new name."""
+    needed = needed_by(tree, [each.node for each in cargo], destination)
+
+    def attempt(moves_stores: bool) -> list[Candidate]:
+        return [_Move(tree, destination, moves_stores).plan(cargo, needed)]
+
+    return in_turn([partial(attempt, True), partial(attempt, False)])
+
+
+class _Move:
+    def __init__(self, tree: Tree, destination: Destination, moves_stores: bool) -> None:
+        self.tree = tree
+        self.destination = destination
+        self.moves_stores = moves_stores
+        self.claims: list[str] = []
+        self.renames: list[Edit] = []
+        self.new_names: set[str] = set()
+
+    def plan(self, cargo: list[Cargo], needed: list[Needed]) -> Candidate:
+        tree = self.tree
+        # All is named before any text is taken, since that text has to show the new names.
+        moved = [each.statement for each in needed if self._place_needed(each)]
+        named = [(each, *self._name(each)) for each in cargo]
+        lines: dict[cst.CSTNode, str] = {
+            each.statement: self._lifted(each.statement)
+            if each.statement in moved
+            else self._line(tree.text(each.statement), layout.indent_of(tree, each.statement))
+            for each in needed
+        }
+        cut: list[cst.CSTNode] = list(moved)
+        edits = []
+        for each, name, whole in named:
+            lines[each.node] = self._cargo_lines(each, name, whole)
+            if whole:
+                cut.append(tree.statement(each.node))
+            else:
+                edits.append(tree.replace(each.node, name))
+        edits += layout.removals(tree, cut)
+        edits += [edit for edit in self.renames if not any(_covers(e, edit) for e in edits)]
+        placed = self.destination.place("".join(lines[n] for n in sorted(lines, key=tree.start)))
+        names = ", ".join(f"`{name}`" for _, name, _ in named)
+        claims = (*self.claims, *layout.block_claims(tree, cut))
+        intent = Intent(changes=self.destination.changes)
+        return Candidate(
+            f"create {names} {self.destination.where}", (*placed, *edits), claims, intent
+        )
+
+    def _cargo_lines(self, cargo: Cargo, name: str, whole: bool) -> str:
+        tree, indent = self.tree, self.destination.indent
+        statement = tree.statement(cargo.node)
+        old = layout.indent_at(tree, tree.start(statement if whole else cargo.node))
+        if not cargo.rewrite:
+            value = layout.standalone(tree, cargo.node, self.renames)
+            return self._lifted(statement) if whole else self._line(f"{name} = {value}", old)
+        value, before = cargo.rewrite(self.renames, name)
+        above = "".join(f"{indent}{line}\n" for line in before)
+        if not whole:
+            return f"{above}{indent}{name} = {value}\n"
+        own = tree.replace(cargo.node, layout.reindented(indent + value, indent, old).lstrip())
+        outside = [edit for edit in self.renames if not _covers(own, edit)]
+        return above + layout.lifted(tree, statement, indent, [own, *outside])
+
+    def _lifted(self, statement: cst.CSTNode) -> str:
+        return layout.lifted(self.tree, statement, self.destination.indent, self.renames)
+
+    def _line(self, code: str, old: str) -> str:
+        return layout.reindented(old + code, old, self.destination.indent) + "\n"
+
+    def _place_needed(self, needed: Needed) -> bool:
+        """Name a needed value at the destination. Returns whether it leaves its old place."""
+        tree, home = self.tree, self.destination.scope
+        name, scope = needed.target.value, tree.scope(needed.statement)
+        if not self.destination.owner:
+            self._rename(needed.target, scope, self._free_name(name, scope))
+            return True
+        # In `__init__` it is a local, out of the reach of the code that stays behind.
+        uses = [each for each in tree.mentions_near(home, name) if tree.scope(each) is home]
+        bound = tree.bindings(home, name)
+        if needed.shared and self._is_copied_there(needed):
+            self._claim(name, scope)
+        elif bound or uses:
+            if needed.shared:
+                raise NoFixError(f"`{name}` means something else in `__init__`")
+            self._rename(needed.target, scope, self._claim(self._fresh(name, scope), scope))
+        else:
+            self._claim(name, scope)
+        return not needed.shared
+
+    def _is_copied_there(self, needed: Needed) -> bool:
+        """Whether an earlier fix has put the same assignment in `__init__`."""
+        twin = self.tree.sole_assignment(self.destination.scope, needed.target.value)
+        return twin is not None and self.tree.text(twin) == self.tree.text(needed.statement)
+
+    def _name(self, cargo: Cargo) -> tuple[str, bool]:
+        """The cargo's name afterwards, and whether its whole statement moves."""
+        tree = self.tree
+        statement, scope = tree.statement(cargo.node), tree.scope(cargo.node)
+        target = target_of(statement) if value_in(statement) is cargo.node else None
+        if isinstance(target, cst.Name):
+            whole = tree.sole_assignment(scope, target.value) is statement
+            whole = whole and not self._is_read_by_spelling(target.value, scope)
+            name = self._attribute(target.value, scope) or self._free_name(
+                target.value, scope, whole
+            )
+            if whole:
+                self._rename(target, scope, name)
+            return name, whole
+        if (
+            self.moves_stores
+            and isinstance(target, cst.Attribute)
+            and self._can_move_store(target, scope)
+        ):
+            return self._claim(nodes.dotted(target), scope), True
+        given = nodes.dotted(target or _unpacked_to(tree, cargo.node))
+        wish = given.rpartition(".")[2].lstrip("_") or cargo.wish
+        name = self._attribute(wish, scope)
+        return name or self._claim(self._fresh(wish, scope, wish), scope), False
+
+    def _is_read_by_spelling(self, name: str, scope: Scope) -> bool:
+        """`locals()` and `f"{name=}"` need the name to stay as and where it is."""
+        tree = self.tree
+        if scope is self.destination.scope:
+            return False
+        return bool(tree.search(_READS_LOCALS, scope)) or any(
+            isinstance(ancestor, cst.FormattedStringExpression) and ancestor.equal
+            for reference in tree.references(scope, name)
+            for ancestor in tree.ancestors(reference)
+        )
+
+    def _can_move_store(self, target: cst.Attribute, scope: Scope) -> bool:
+        """Whether `self.x = ...` may move as it is: it is the only place that sets it."""
+        tree, destination, holder = self.tree, self.destination, target.value
+        home = tree.resolve(holder) if isinstance(holder, cst.Name) else None
+        if not isinstance(holder, cst.Name) or not isinstance(home, Scope):
+            return False
+        if destination.owner:
+            reachable = holder.value == destination.owner
+        else:
+            reachable = tree.is_within(destination.scope, home) and not destination.require
+            reachable = reachable and not tree.is_bound_in(home, holder.value, destination.passed)
+        dotted = nodes.dotted(target)
+        first = tree.start(destination.left) if destination.left else destination.passed[0]
+        is_read_first = dotted in tree.bare[first : tree.start(target)]
+        others = [t for t in tree.attributes_set if t is not target and nodes.dotted(t) == dotted]
+        # A placeholder such as `self.x = None` in `__init__` is simply replaced.
+        is_rebound = any(not _is_in_initializer(tree, each) for each in others)
+        is_fixed = len(tree.bindings(home, holder.value)) == 1
+        return reachable and is_fixed and not is_read_first and not is_rebound
+
+    def _attribute(self, wish: str, scope: Scope) -> str:
+        destination = self.destination
+        if not destination.attribute:
+            return ""
+        name = destination.attribute(
+            wish, {n.rpartition(".")[2] for n in self.new_names if "." in n}
+        )
+        return self._claim(f"{destination.owner}.{name}", scope)
+
+    def _free_name(self, name: str, scope: Scope, may_keep: bool = True) -> str:
+        """The same name, unless it would hide or overwrite another at the destination."""
+        keeps = may_keep and (scope is self.destination.scope or not self._clashes(name, scope))
+        return self._claim(name if keeps else self._fresh(name, scope), scope)
+
+    def _clashes(self, name: str, scope: Scope) -> bool:
+        tree, home = self.tree, self.destination.scope
+        passed = [each for each in tree.scopes(scope) if tree.is_within(each, home)]
+        if name in self.new_names or any(tree.bindings(each, name) for each in [home, *passed]):
+            return True
+        return any(
+            tree.is_within(mention, home) and tree.is_within(home, tree.resolve(mention))
+            for mention in tree.mentions_near(home, name)
+        )
+
+    def _fresh(self, name: str, scope: Scope, *first: str) -> str:
+        prefix = scope.name.value.strip("_") if isinstance(scope, cst.FunctionDef) else ""
+        return self.tree.fresh_name(
+            [*first, f"{prefix or 'hoisted'}_{name.lstrip('_')}"], self.new_names
+        )
+
+    def _claim(self, name: str, scope: Scope) -> str:
+        """Take a name at the destination, and in the outermost function whose code will read it."""
+        tree = self.tree
+        around = [each for each in (scope, *tree.scopes(scope)) if isinstance(each, nodes.Callable)]
+        self.new_names.add(name)
+        self.claims += [tree.claim(each, name) for each in (self.destination.scope, *around[-1:])]
+        return name
+
+    def _rename(self, target: cst.Name, scope: Scope, name: str) -> None:
+        if name != target.value:
+            every = [target, *self.tree.references(scope, target.value)]
+            self.renames += [self.tree.replace(each, name) for each in every]
+
+
+def _unpacked_to(tree: Tree, node: cst.CSTNode) -> cst.CSTNode | None:
+    """For the `y` of `a, b = x, y`: the `b`."""
+    statement = tree.statement(node)
+    targets, values = target_of(statement), value_in(statement)
+    if not isinstance(targets, cst.Tuple) or not isinstance(values, cst.Tuple):
+        return None
+    pairs = zip(targets.elements, values.elements, strict=False)
+    return next((target.value for target, value in pairs if value.value is node), None)
+
+
+def _is_in_initializer(tree: Tree, node: cst.CSTNode) -> bool:
+    scope = tree.scope(node)
+    return isinstance(scope, cst.FunctionDef) and scope.name.value == "__init__"
+
+
+def _covers(outer: Edit, inner: Edit) -> bool:
+    return outer.start <= inner.start and inner.end <= outer.end and outer.start < outer.end

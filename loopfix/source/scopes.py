@@ -1,0 +1,48 @@
+"""Python's rules for which scope a name belongs to. The trace and the repairs both go by them."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import libcst as cst
+
+from loopfix.source import nodes
+
+Scope = cst.Module | cst.FunctionDef | cst.Lambda | cst.ClassDef
+
+
+@lru_cache(maxsize=4096)
+def bindings(scope: Scope) -> dict[str, list[cst.CSTNode]]:
+    """The places that bind each of a scope's own names; the scope stands for a parameter."""
+    table: dict[str, list[cst.CSTNode]] = {}
+    if isinstance(scope, nodes.Callable):
+        table = {parameter: [scope] for parameter in nodes.parameter_names(scope)}
+    foreign: set[str] = set()
+    block = scope if isinstance(scope, cst.Module) else scope.body
+    for node in () if type(block) is cst.Lambda else nodes.walk(block, nested=False):
+        if type(node) is cst.Global or type(node) is cst.Nonlocal:
+            foreign |= nodes.words(node)
+        for target in nodes.own_targets(node):
+            if type(target) is cst.Name:
+                table.setdefault(target.value, []).append(target)
+    return table if block is scope else {n: table[n] for n in table if n not in foreign}
+
+
+@lru_cache(maxsize=4096)
+def local_names(function: nodes.Callable) -> frozenset[str]:
+    return frozenset(bindings(function))
+
+
+def loop_names(comprehension: cst.BaseComp) -> set[str]:
+    names: set[str] = set()
+    clause: cst.CompFor | None = comprehension.for_in
+    while clause:
+        names.update(name.value for name in nodes.names_used(clause.target))
+        clause = clause.inner_for_in
+    return names
+
+
+@lru_cache(maxsize=4096)
+def free_names(function: nodes.Callable) -> frozenset[str]:
+    """The names in a function that are not its own, and some of those of the ones nested in it."""
+    return frozenset(name.value for name in nodes.names_used(function.body)) - local_names(function)

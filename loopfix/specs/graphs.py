@@ -1,0 +1,35 @@
+"""The calls that work on a TF1 graph as a whole: sessions, resets and collections."""
+
+from loopfix.facts.shared import Shared
+from loopfix.specs.names import under
+
+SESSIONS = under("tf.", "Session InteractiveSession get_default_session") | {
+    "keras.backend.get_session"
+}
+FINALIZING_SESSIONS = under(
+    "tf.train.", "MonitoredTrainingSession MonitoredSession SingularMonitoredSession Supervisor"
+)
+GRAPH_RESETS = frozenset(["tf.reset_default_graph", "keras.backend.clear_session"])
+SUMMARIES = under("tf.summary.", "scalar histogram image audio text tensor_summary")
+LOSSES = under(
+    "tf.losses.",
+    """mean_squared_error absolute_difference softmax_cross_entropy sigmoid_cross_entropy
+    sparse_softmax_cross_entropy log_loss hinge_loss huber_loss cosine_distance""",
+)
+GRAPH_KEYS = {
+    f"tf.GraphKeys.{name.upper()}": name
+    for name in ("update_ops", "summaries", "losses", "regularization_losses", "train_op")
+}
+# What some calls that have no record, or a model of their own, are known to depend on.
+ALSO_READS = {
+    **dict.fromkeys(
+        under("tf.train.", "init_from_checkpoint warm_start MonitoredTrainingSession Supervisor"),
+        Shared.FULL_NAMES,
+    ),
+    **dict.fromkeys(
+        under("tf.graph_util.", "convert_variables_to_constants extract_sub_graph"), Shared.OPS
+    ),
+    **dict.fromkeys(
+        ["tf.saved_model.save", "tf.train.Checkpoint", "keras.export.ExportArchive"], Shared.OWNERS
+    ),
+}

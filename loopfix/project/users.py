@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 
@@ -18,7 +18,9 @@ _DEEPEST_FOLDER = 8
 _IMPORT_DEPTH = 3
 _NOT_THE_PROJECT = ("venv", "env", "node_modules", "__pycache__")
 _PROJECT_MARKS = frozenset([".git", "pyproject.toml", "setup.py", "requirements.txt"])
-_IMPORTS_BY_NAME = re.compile(r"import_module\(|__import__\(")
+_WIDEST_LAYER = 30
+_QUOTED_MODULE = re.compile(rb"""["'](?:\w*\.)*(\w+)["']""")
+_CHANGE = r"(?:\[[^\]\n]*\]|\.\w+)* *[-+*/]?=(?!=)|\.(?:append|extend|update)\("
 _RUNS_CODE = re.compile(r"if +__name__|[\w.]+\(|for\b|with\b")
 
 
@@ -29,48 +31,67 @@ class Users:
         self.is_whole = True  # every file of the project was looked at
 
     def naming(self, names: set[str]) -> list[str]:
-        return self._importers(names, lambda outline: bool(names & set(WORD.findall(outline.bare))))
+        return self._among_importers(lambda outline: _has_any(outline, names)) if names else []
 
     def inheriting(self, classes: set[str]) -> list[str]:
-        return self._importers(classes, lambda outline: bool(heirs_in(outline, classes)))
+        return self._among_importers(lambda each: bool(heirs_in(each, classes))) if classes else []
 
     def starring(self, names: set[str]) -> list[str]:
         """Those that would get these new names through `import *`, and use them already."""
 
         def stars(outline: Outline) -> bool:
-            has_star = any(each.member == "*" for each in outline.imports)
-            return has_star and not names.isdisjoint(WORD.findall(outline.bare))
+            return any(each.member == "*" for each in outline.imports) and _has_any(outline, names)
 
-        return self._importers(names, stars, through_modules=True)
+        return self._among_importers(stars) if names else []
+
+    def changing(self, names: set[str]) -> list[str]:
+        """Those that may change one of these names in another module, as `config.RATE = 1` does."""
+        change = re.compile(rf"(?<!self)\.(?:{'|'.join(names)})(?:{_CHANGE})")
+        return self._among_importers(lambda each: bool(change.search(each.bare))) if names else []
 
     def setting_up(self) -> list[str]:
         """The scripts that set TensorFlow up, which must happen before any variable is made."""
 
         def sets_up(outline: Outline) -> bool:
+            if not set_up.call_pattern().search(outline.bare):
+                return False
             texts = (outline.text(item) for item in outline.items if item.kind == "other")
-            return any(map(_RUNS_CODE.match, texts)) and bool(
-                set_up.call_pattern().search(outline.bare)
-            )
+            return any(map(_RUNS_CODE.match, texts))
 
-        return self._importers(set_up.words(), sets_up, through_modules=True)
+        return self._among_importers(sets_up)
 
-    def _importers(
-        self, words: Iterable[str], holds: Callable[[Outline], bool], through_modules: bool = False
-    ) -> list[str]:
-        workspace, found = self.resolver.workspace, []
-        wanted = [word.encode() for word in words]
-        for file in self._project if wanted else ():
-            data = workspace.read(file) or b""
-            if file in self.files or not any(word in data for word in wanted):
-                continue
-            outline = outline_of(workspace.text(file))
-            imported = imported_modules(
-                file, self.resolver, _IMPORT_DEPTH, packages_only=not through_modules
-            )
-            may_import = through_modules and _IMPORTS_BY_NAME.search(outline.bare)
-            if holds(outline) and (may_import or not set(self.files).isdisjoint(imported)):
-                found.append(file)
-        return found
+    def _among_importers(self, holds: Callable[[Outline], bool]) -> list[str]:
+        text = self.resolver.workspace.text
+        return [file for file in self._importers if holds(outline_of(text(file)))]
+
+    @cached_property
+    def _importers(self) -> list[str]:
+        """The files that import an edited one, or one of those, and so on."""
+        names_in = self.resolver.workspace.names_in
+        found = dict.fromkeys(self.files)
+        layer = [
+            file for file in found if os.path.basename(file) in names_in(os.path.dirname(file))
+        ]
+        for _ in range(_IMPORT_DEPTH):
+            stems = {_module_name(file).encode() for file in layer}
+            layer = [
+                file
+                for file in (self._project if stems else ())
+                if file not in found and self._imports(file, stems, layer)
+            ]
+            found.update(dict.fromkeys(layer))
+            if len(layer) > _WIDEST_LAYER:  # nearly all of a library imports its core
+                layer = [file for file in layer if file.endswith("__init__.py")]
+        return [file for file in found if file not in self.files]
+
+    def _imports(self, file: str, stems: set[bytes], modules: list[str]) -> bool:
+        data = self.resolver.workspace.read(file) or b""
+        if not any(stem in data for stem in stems):
+            return False
+        imports_by_name = b"import_module(" in data or b"__import__(" in data
+        if imports_by_name and not stems.isdisjoint(_QUOTED_MODULE.findall(data)):
+            return True
+        return not set(modules).isdisjoint(imported_modules(file, self.resolver))
 
     @cached_property
     def _project(self) -> list[str]:
@@ -101,6 +122,16 @@ class Users:
                 yield os.path.join(folder, name)
             elif depth and "." not in name and name not in _NOT_THE_PROJECT:
                 yield from self._python_files(os.path.join(folder, name), depth - 1)
+
+
+def _module_name(file: str) -> str:
+    name = os.path.splitext(os.path.basename(file))[0]
+    return os.path.basename(os.path.dirname(file)) if name == "__init__" else name
+
+
+def _has_any(outline: Outline, names: set[str]) -> bool:
+    may_have = any(name in outline.bare for name in names)
+    return may_have and not names.isdisjoint(WORD.findall(outline.bare))
 
 
 def heirs_in(outline: Outline, classes: set[str]) -> list[str]:

@@ -11,8 +11,7 @@ from loopfix.specs import graphs, lookup
 SETTINGS = (Shared.RUNTIME, Shared.POLICY, Shared.SEED)
 
 
-@cache
-def words() -> frozenset[str]:
+def _words() -> frozenset[str]:
     names = [name for name, spec in lookup.records() if spec.writes.intersection(SETTINGS)]
     names = [name for name in names if not name.startswith("os.")]  # too common as words
     return frozenset(name.rpartition(".")[2] for name in (*names, *graphs.GRAPH_RESETS))
@@ -20,4 +19,4 @@ def words() -> frozenset[str]:
 
 @cache
 def call_pattern() -> re.Pattern[str]:
-    return re.compile(rf"\b(?:{'|'.join(words())})\(")
+    return re.compile(rf"\b(?:{'|'.join(_words())})\(")

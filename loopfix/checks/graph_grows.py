@@ -93,7 +93,8 @@ def _grows(event: OpBuilt) -> bool:
     if loop.site.form not in ("for", "while"):
         return False  # a comprehension builds a list of different things
     for condition in event.ctx.conditions[len(loop.ctx.conditions) :]:
-        if condition.kind != "try" and condition.site.form != "periodic":
+        repeats = condition.kind == "test" and condition.site.form == "periodic"
+        if condition.kind != "try" and not repeats:
             return False
     if event.finalized_at or loop not in tensor.marks:
         return True

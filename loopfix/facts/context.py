@@ -28,9 +28,10 @@ if TYPE_CHECKING:
 
 Slot = tuple[Holder, Hashable]
 Changes = dict[Slot, Value]
-# "test": undecided; "probe": a test of a tensor's type or of the mode; "try": errors are caught;
-# "expected": they are asserted; "wrapper": under an unknown decorator or manager.
-ConditionKind = Literal["test", "probe", "try", "expected", "wrapper"]
+# "test": undecided; "rare": so too, but true on one pass at most; "probe": a test of a tensor's
+# type or of the mode; "try": errors are caught; "expected": they are asserted; "wrapper": under
+# an unknown decorator or manager.
+ConditionKind = Literal["test", "rare", "probe", "try", "expected", "wrapper"]
 # What a `with` block decides: "placement" of all ops, the scope of "variables", a "tape"'s record.
 BlockKind = Literal["placement", "variables", "tape"]
 Relation = Literal["inside", "varies", "maybe", "shape"]  # "maybe": it may vary

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import libcst as cst
 
 from loopfix.core.sites import Site
-from loopfix.facts.context import Context, PythonLoop
+from loopfix.facts.context import ConditionKind, Context, PythonLoop
 from loopfix.facts.queries import const_of, is_plain, is_tensor, marks_of, options_of
 from loopfix.facts.terms import Role
 from loopfix.facts.values import (
     PROBED,
+    RARE,
     Class,
     Const,
     Decorated,
@@ -101,7 +102,9 @@ def test_of(t: Machine, value: Value, site: Site) -> Test:
     answer = truth(value)
     if answer is not None:
         return Test(value, answer, t.ctx)
-    return Test(value, None, t.under("probe" if PROBED in marks_of(value) else "test", site, value))
+    marks = marks_of(value)
+    kind: ConditionKind = "probe" if PROBED in marks else "rare" if RARE in marks else "test"
+    return Test(value, None, t.under(kind, site, value))
 
 
 def constant_text(whole: str, *parts: Value) -> Value:
@@ -147,6 +150,9 @@ def binary(t: Machine, name: str, left: Value, right: Value, site: Site) -> Valu
         return Unknown(marks)
     if result := t.operator(name, [left, right], site):
         return result
+    if name == "Modulo" and type(second) is int:
+        counts = (mark.count for mark in marks if isinstance(mark, PythonLoop))
+        marks |= {RARE for count in counts if count and count <= second}
     numbers = all(type(n) in (int, float) and abs(n) < _LARGEST_FOLDED for n in (first, second))
     if numbers and name in _ARITHMETIC and (second or name in ("Add", "Subtract", "Multiply")):
         return Const(_ARITHMETIC[name](first, second), marks)

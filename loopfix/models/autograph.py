@@ -78,7 +78,7 @@ def _run(
         t.run(nodes.statements(node.body))
         finals = [holder.slots.get(key, ABSENT) for holder, key in carried]
         for first, final in zip(carried.values(), finals, strict=True):
-            _note_next(t, first, final)
+            frames.note_next(t, first, final)
         result, names = Seq("tuple", finals, t.tick()), [threaded[slot] for slot in carried]
         t.emit(LoopTraced(frame.site, frame.ctx, t.mode, frame, [*carried.values()], result, names))
         return result
@@ -117,12 +117,6 @@ def _through(t: Tracer, head: str, value: Value, source: Value, loop: Term | Non
     if kind_of(source) == "array":
         return t.notes.derive(value, "", source)
     return t.notes.derive(value, head, source, loop)
-
-
-def _note_next(t: Tracer, carried: Value, final: Value) -> None:
-    """What the body reads depends on what it leaves for the next iteration."""
-    if carried.term and kind_of(carried) != "array" and (term := t.notes.term(final)):
-        carried.term.parts["next"] = term
 
 
 def _is_empty_list(value: Value | None) -> bool:

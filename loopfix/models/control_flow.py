@@ -60,6 +60,9 @@ def _while_loop(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
 
         t.notes.observe(call("cond"), "result")
         result = call("body")
+        for carried, final in zip(frame.carried, exact_items(result) or [result], strict=False):
+            if type(carried) is Tensor:
+                frames.note_next(t, carried, final)
         if initial is not None:
             entered = frame.carried
             t.emit(LoopTraced(args.site, frame.ctx, t.mode, frame, entered, result, [], callbacks))

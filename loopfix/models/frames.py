@@ -88,6 +88,12 @@ def carry(t: Tracer, frame: Frame, initial: Value, depth: int = 3) -> Value:
     return tensor
 
 
+def note_next(t: Tracer, carried: Value, final: Value) -> None:
+    """What the body reads depends on what it leaves for the next iteration."""
+    if carried.term and kind_of(carried) != "array" and (term := t.notes.term(final)):
+        carried.term.parts["next"] = term
+
+
 def element(t: Tracer, frame: Frame, elements: Value) -> Value:
     """What the body receives for one slice of a tensor, or of each tensor in a tuple."""
     if isinstance(elements, Seq) and elements.kind in ("list", "tuple"):

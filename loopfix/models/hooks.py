@@ -9,9 +9,10 @@ import libcst as cst
 from loopfix.core.sites import Site
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.context import Activation, Context, FrameMark, VariableScope
-from loopfix.facts.events import Discarded, PythonNeed
+from loopfix.facts.events import Discarded, How, PythonNeed
 from loopfix.facts.queries import is_handle, leaves, marks_of
 from loopfix.facts.shared import Shared
+from loopfix.facts.terms import Term
 from loopfix.facts.values import (
     NONE,
     Class,
@@ -132,6 +133,8 @@ class TensorFlowTracer(Tracer):
     def item(self, base: Value, parts: list[Value], site: Site) -> Value | None:
         if isinstance(base, Tensor):
             return tensors.sliced(self, base, parts, site)
+        if isinstance(base, Method) and base.name.endswith(("variables", "weights")):
+            self.use(base.receiver, How.INSPECTED, site, Term("by position"))
         if not isinstance(base, Holder) and any(map(python_uses.is_operand, parts)):
             return tensors.make(self, "slice", site, [base, *parts], kind="nest")
         return None

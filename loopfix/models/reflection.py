@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from loopfix.facts.arguments import Arguments
+from loopfix.facts.events import How
 from loopfix.facts.queries import const_of, exact_items, is_plain, is_tensor, options_of
+from loopfix.facts.terms import Term
 from loopfix.facts.values import (
     ABSENT,
     NONE,
@@ -34,6 +36,7 @@ def _isinstance(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
     if len(args.positional) != 2:
         return UNKNOWN
     value, types = args.positional
+    t.use(value, How.INSPECTED, args.site, Term("__class__"))
     answers = {
         _any([_is_a(option, each) for each in exact_items(types) or [types]])
         for option in options_of(value)
@@ -123,6 +126,7 @@ def _type(t: Tracer, symbol: Symbol, args: Arguments) -> Value | None:
     if len(args.positional) != 1:
         return None
     value = args.first()
+    t.use(value, How.INSPECTED, args.site, Term("__class__"))
     return value.cls if isinstance(value, Instance) else Unknown(havoc.result_marks([value]))
 
 

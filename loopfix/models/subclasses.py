@@ -36,7 +36,7 @@ from loopfix.specs import makers
 from loopfix.specs.generated import names_in
 
 DRIVERS = frozenset(["compile", "fit", "predict", "evaluate", "train_on_batch", "predict_on_batch"])
-READERS = frozenset(["get_weights", "count_params", "summary"])
+READERS = frozenset(["get_weights", "count_params", "summary", "compute_output_shape"])
 # Slots that are no attributes.
 _REUSE, _COMPILED, _INITIALIZED = ("reuse",), ("compiled",), ("initialized",)
 

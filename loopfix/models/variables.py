@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.events import Maker, VariableMade
-from loopfix.facts.queries import const_of, is_handle, is_none
+from loopfix.facts.queries import const_of, is_none
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Role
 from loopfix.facts.values import (
@@ -16,7 +16,10 @@ from loopfix.facts.values import (
     HandleKind,
     Instance,
     Partial,
+    Plain,
+    Seq,
     Symbol,
+    Tensor,
     Value,
     Variable,
 )
@@ -79,7 +82,7 @@ def _settings_read(event: VariableMade) -> list[Shared]:
     if kind == "variable" or is_fixed or event.deferred or const_of(given) in ("zeros", "ones"):
         return []
     if kind == "get_variable":
-        return [Shared.SEED] if is_none(given) or is_handle(given, "initializer") else []
+        return [] if isinstance(given, Tensor | Plain | Seq) else [Shared.SEED]
     return [Shared.POLICY, Shared.SEED] if kind in ("layer", "weight") else [Shared.POLICY]
 
 

@@ -13,7 +13,7 @@ from loopfix.facts.events import Trace
 from loopfix.project.roots import plan_for
 from loopfix.project.users import Users, heirs_in
 from loopfix.source.imports import Resolver
-from loopfix.source.outline import Item, Outline, outline_of
+from loopfix.source.outline import WORD, Item, Outline, outline_of
 
 _MOST_USERS = 6
 _GLOBAL_SET = re.compile(r"^([^\W\d_]\w*) =", re.MULTILINE)
@@ -99,6 +99,10 @@ def surveys(
     if starring := users.starring(new_names):
         name = os.path.basename(starring[0])
         return [survey(path, starts)], f"`import *` might replace a name that {name} uses"
+    added = "".join(edit.text for edit in edits if edited.runs_on_import and edit.start == edit.end)
+    if changing := set(users.changing(set(WORD.findall(added)))) - {path, *callers}:
+        name = os.path.basename(min(changing))
+        return [survey(path, starts)], f"{name} may change a value that it would read on import"
     if len(others) > _MOST_USERS or not users.is_whole:
         return [survey(path, starts)], "more files use the edited code than loopfix follows"
     found = [

@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 
 from loopfix.facts.queries import const_of
 from loopfix.facts.shared import Shared
-from loopfix.facts.terms import Log, Role, Term, computed_from
-from loopfix.facts.values import NO_MARKS, NONE, Tensor, Value
+from loopfix.facts.terms import Log, Role, Term
+from loopfix.facts.values import NONE, Tensor, Value
 from loopfix.proof.claim import Claim, Span, Verdict, lies_in, named, touches, wrong
 from loopfix.proof.matching import Matcher
 from loopfix.proof.rewrites import is_closed
 
-_LINEAR = ("Add", "Subtract", "Multiply", "tf.add", "tf.subtract", "tf.multiply", "tf.cast")
+_ACCESSES = (".write", ".scatter", ".unstack", ".split", ".read")
+_STEPS = ("Add", "Subtract", "tf.add", "tf.subtract")
 
 
 def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
@@ -32,9 +33,8 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
     if Shared.OPS in before.reads:
         yield Verdict("ops would get other names, and the program finds some by name")
     later = [*_after(before, claim.removed), *_after(matcher.after, claim.written)]
-    is_named = any("name" in step.parts for step in before.steps if lies_in(step, claim.removed))
-    if is_named and claim.intent.shares != "nothing" and any(map(_makes_variables, later)):
-        yield Verdict("its name is numbered along with those of later variables, which may change")
+    if claim.intent.shares != "nothing" and any(map(_makes_variables, later)):
+        yield Verdict("ops and variables are numbered together, so a later one may be renamed")
     is_seeded = Shared.SEED in before.writes
     may_be_seeded = is_seeded or any(Shared.SEED in each.writes for each in before.effects)
     for step in later if may_be_seeded else ():
@@ -52,7 +52,9 @@ def _is_in_graph(step: Term) -> bool:
 
 
 def _makes_variables(step: Term) -> bool:
-    return step.role is Role.VARIABLE or Shared.COLLECTIONS in step.writes
+    return step.role is Role.VARIABLE or (
+        step.role is Role.EFFECT and Shared.COLLECTIONS in step.writes
+    )
 
 
 def _is_data(step: Term) -> bool:
@@ -65,22 +67,22 @@ def _after(log: Log, spans: Sequence[Span]) -> list[Term]:
 
 
 def _single_writes(log: Log, mended: list[Term]) -> Iterator[Verdict]:
-    """TensorFlow 1 refuses a second write to one place of an array."""
-    writes = [step for step in log.steps if getattr(step.value, "updates", "") == "array"]
-    for write in (step for step in mended if step in writes):
+    """TensorFlow 1 refuses a write to a place of an array that was written or read before."""
+    accesses = [step for step in log.steps if step.head in _ACCESSES and step.role is Role.OP]
+    for write in (step for step in mended if step in accesses):
         if not _moves_on(write):
             yield Verdict(f"{named(write.site)} may write to one place twice, which fails")
-        for other in writes:
-            roots = {_array_of(write.value), _array_of(other.value)}
-            is_apart = other.site != write.site or (other is not write and is_closed(_index(write)))
-            if is_apart and (len(roots) == 1 or None in roots):
+        for other in accesses:
+            is_after = other.head == ".read" and not (other.ctx and other.ctx.frame)
+            roots = {_array_of(each.parts["self"].value) for each in (write, other)}
+            if other is not write and not is_after and (len(roots) == 1 or None in roots):
                 indices = [_index(write), _index(other)]
                 if not all(map(is_closed, indices)) or indices[0].head == indices[1].head:
-                    yield Verdict(f"{named(other.site)} may write to the same place, which fails")
+                    yield Verdict(f"{named(other.site)} may use the same place, which then fails")
 
 
-def _index(write: Term) -> Term:
-    return write.parts.get(0) or write.parts.get("index") or write
+def _index(access: Term) -> Term:
+    return access.parts.get(0) or access.parts.get("index") or access
 
 
 def _moves_on(write: Term) -> bool:
@@ -88,10 +90,19 @@ def _moves_on(write: Term) -> bool:
     array, index = _array_of(write.value), _index(write)
     frames = write.ctx.frames() if write.ctx else []
     loops = [each for each in frames if each.is_loop and (not array or array.born < each.born)]
-    marks = index.value.marks if index.value else NO_MARKS
-    steps = (each for each in computed_from([index]) if each.role is Role.OP)
-    is_linear = all(each.head in _LINEAR for each in steps if each.ctx and each.ctx.frame in loops)
-    return is_linear and all(loop.varies in marks for loop in loops)
+    counter = _before_step(index) or index
+    following = counter.parts.get("next")
+    is_counted = bool(following) and _before_step(following or counter) is counter
+    return not loops or (is_counted and [getattr(counter.value, "frame", None)] == loops)
+
+
+def _before_step(term: Term) -> Term | None:
+    """The `i` of `i + 1` or `i - 2`."""
+    if term.head not in _STEPS:
+        return None
+    first, second, *_ = *term.parts.values(), term, term
+    is_step = is_closed(second) and second.head != Term.literal(0).head
+    return first if is_step else None
 
 
 def _array_of(value: Value | None) -> Tensor | None:

@@ -136,6 +136,8 @@ def _uses(matcher: Matcher, olds: list[Term], *, is_meant_to_last: bool) -> Iter
             if risk := _risk_of(use, old, matcher.partner[old], is_meant_to_last):
                 yield Verdict(risk)
         called = [use for use in uses if use.how is How.CALLED and use.detail]
+        if is_handle(old.value, "optimizer") and len(called) > 1:
+            yield Verdict(f"{named(called[-1].site)} would no longer start afresh on each call")
         for index, use in enumerate(called):
             assert use.detail
             is_saver = isinstance(old.value, Tensor)  # it remembers the files of all its calls
@@ -170,11 +172,16 @@ def _count_loops(ctx: Context) -> int:
 
 
 def _widths(matcher: Matcher, olds: list[Term]) -> Iterator[Verdict]:
-    """An object's inputs are taken to be alike. A function's must be shown to be."""
+    """Keras takes the inputs of a `call` to be alike. Any other's must be shown to be."""
     callers, is_unknown = set[Hashable](), False
     for old in olds:
         entry = entry_of(old.ctx) if old.ctx else None
-        if is_handle(old.value, "layer") and entry and entry.function and not entry.function.owner:
+        if (
+            is_handle(old.value, "layer")
+            and entry
+            and entry.function
+            and entry.function.name != "call"
+        ):
             callers.add(old.ctx and old.ctx.traced)
             uses = matcher.before.uses.get(old.value, []) if old.value else []
             is_unknown |= any(use.how is How.CALLED and not use.detail for use in uses)

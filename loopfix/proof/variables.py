@@ -9,7 +9,7 @@ from loopfix.facts.events import How, Use, VariableMade
 from loopfix.facts.queries import const_of, is_none, marks_of
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import CONTENTS, Role, Term, computed_from
-from loopfix.facts.values import Class, Instance, Tensor, Value, Variable
+from loopfix.facts.values import Class, Handle, Instance, Tensor, Value, Variable
 from loopfix.proof.claim import Claim, Verdict, named, touches
 from loopfix.proof.matching import Matcher
 from loopfix.proof.placement import frames_left
@@ -84,7 +84,7 @@ def _as_meant(matcher: Matcher, was: VariableMade, now: VariableMade) -> Iterato
 def _start(matcher: Matcher, term: Term, was: VariableMade) -> Iterator[Verdict]:
     """A variable starts once, which will not do for a value that is meant to be taken anew."""
     start = term.parts.get(was.maker.value_parameter)
-    frames = set(was.ctx.frames())
+    frames, is_frozen = set(was.ctx.frames()), const_of(was.args.get("trainable"), True) is False
     for part in computed_from([start] if start else []):
         is_fed = type(part.value) is Tensor and part.value.op in _FED
         builds_unseen = part.role is Role.OPAQUE and any(
@@ -92,11 +92,11 @@ def _start(matcher: Matcher, term: Term, was: VariableMade) -> Iterator[Verdict]
         )
         if is_fed or builds_unseen or part.role is Role.ACTION:
             yield Verdict(f"it would need {named(part.site)} when it is initialised")
-        elif part.role is Role.DRAW and const_of(was.args.get("trainable"), True) is False:
+        elif part.role is Role.DRAW and is_frozen:
             yield Verdict(f"{named(part.site)} is drawn once, though it may be meant as noise")
         elif part.role is Role.VARIABLE and part.value:
             for use in matcher.before.uses.get(part.value, ()):
-                if use.how is How.WRITTEN and frames & set(use.ctx.frames()):
+                if use.how is How.WRITTEN and (is_frozen or frames & set(use.ctx.frames())):
                     yield Verdict(
                         f"it would not follow the variable that {named(use.site)} changes"
                     )
@@ -199,6 +199,8 @@ def _has_build(layer: Instance) -> bool:
 def _listing(matcher: Matcher, owner: Instance, made: VariableMade) -> Use | None:
     """A use of the owner that goes through its parts one by one."""
     names = {"copy.copy"}
+    if any(isinstance(each, Variable | Handle | Instance) for each in owner.slots.values()):
+        names.add("by position")
     if made.maker.kind == "layer" or made.owner not in (None, owner):
         names |= {"layers", "submodules"}
     # What `__init__` makes comes before what `build` does, though its author wrote it later.
@@ -225,9 +227,9 @@ def _is_read(term: Term, variable: Value) -> bool:
 def _as_weight(matcher: Matcher, was: VariableMade) -> Iterator[Verdict]:
     layer = was.ctx.receiver_before(was.ctx.traced.born) if was.ctx.traced else None
     policy = layer.term.parts.get("option dtype") if layer and layer.term else None
-    if (
-        policy and (not is_closed(policy) or "mixed" in policy.head)
-    ) or Shared.POLICY in matcher.before.writes:
+    may_be_mixed = policy and (not is_closed(policy) or "mixed" in policy.head)
+    is_set_later = layer and "dtype_policy" in layer.slots
+    if may_be_mixed or is_set_later or Shared.POLICY in matcher.before.writes:
         yield Verdict("under mixed precision a layer casts its weights, but not its variables")
     # Python's operators are named by their syntax, and the library's calls by a dotted name.
     operators = (step for step in matcher.before.steps if step.head.isalpha())

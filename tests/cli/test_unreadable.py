@@ -3,11 +3,9 @@
 import os
 
 import pytest
-from cli_programs import BROKEN, CLEAN, HELPER, LOOP, commented, notebook
+from cli_programs import BROKEN, CALLER, HELPER, LOOP, commented, notebook
 
 import loopfix
-from loopfix.core.findings import FileResult, Finding, Related
-from loopfix.project import engine
 from loopfix.source.document import UnreadableSourceError
 from loopfix.source.workspace import Workspace
 
@@ -34,41 +32,29 @@ def test_a_broken_cell_can_be_ignored(project):
     assert found(path) == [("a.ipynb", 3, "LF002")]
 
 
-@pytest.fixture
-def broken_helper(project, monkeypatch):
-    """Each trace also stops in helper.py, at a place of its own."""
-    helper = str(project.write("lib/helper.py", HELPER + CLEAN + "("))
-
-    def check_file(path, workspace, options, real=engine.check_file):
-        result = real(path, workspace, options)
-        source = workspace.source(path)
-        offset = source.text.index("import")
-        related = (Related(source.place(offset, offset + 6), "imported here"),)
-        place = workspace.source(helper).place(len(path), len(path))
-        stop = Finding("LF900", "error", "never closed", place, related=related)
-        return FileResult((*result.findings, stop))
-
-    monkeypatch.setattr(engine, "check_file", check_file)
+@pytest.fixture(params=["(", "def unfinished(x):\n    return x +\n", "\0"])
+def broken_helper(project, request):
+    project.write("helper.py", HELPER + request.param)
     return [("helper.py", None, "LF900")]
 
 
 def test_a_helper_is_reported_once_whether_it_is_named_or_not(project, broken_helper):
-    importers = project.write("a.py", CLEAN), project.write("longer.py", CLEAN)
+    importers = project.write("a.py", CALLER), project.write("longer.py", CALLER)
     assert found(*importers) == found(project.root) == broken_helper
 
 
 def test_the_importer_s_settings_can_turn_the_rule_off(project, broken_helper):
     project.configure('ignore = ["LF900"]', "app")
-    assert found(project.write("app/a.py", CLEAN)) == []
+    assert found(project.write("app/a.py", CALLER)) == []
 
 
 def test_the_importer_is_still_fixed(project, broken_helper):
-    result = loopfix.fix_paths(project.write("a.py", BROKEN))
+    result = loopfix.fix_paths(project.write("a.py", BROKEN + CALLER), unsafe_fixes=True)
     assert (len(result.fixed), result.problems) == (1, [])
 
 
 def test_the_importer_s_ignores_are_not_called_unused(project, broken_helper):
-    path = project.write("a.py", commented(CLEAN, LOOP, "# loopfix: ignore[LF002]"))
+    path = project.write("a.py", commented(CALLER, LOOP, "# loopfix: ignore[LF002]"))
     assert found(path, extend_select="LF901") == broken_helper
 
 

@@ -108,6 +108,7 @@ def _bind(t: Machine, member: Value, instance: Instance | None, cls: Class, site
 
 
 def put(t: Machine, base: Value, name: str, value: Value, site: Site) -> None:
+    t.attribute_set(base, name)
     if isinstance(base, Instance):
         _put_in_instance(t, base, name, value, site)
     elif isinstance(base, Class) or (isinstance(base, Handle) and base.kind == "namespace"):

@@ -9,6 +9,7 @@ import libcst as cst
 from loopfix.core.sites import Site
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.context import PythonLoop
+from loopfix.facts.events import How
 from loopfix.facts.queries import (
     blurred,
     const_of,
@@ -213,6 +214,7 @@ def put_item(t: Machine, base: Value, node: cst.Subscript, value: Value) -> None
     if is_tensor(base):
         t.needs_value("item", base, site, t.site(node.value))
     elif isinstance(base, Map):
+        t.use(index, How.CALLED, site)  # a key is told from others by its identity
         _put_entry(t, base, key_of(index), value, site)
     elif isinstance(base, Seq):
         values, position = list(base.items.values), const_of(index)
@@ -277,6 +279,8 @@ def call_method(t: Machine, container: Seq | Map, name: str, args: Arguments) ->
 
 def _call_sequence_method(t: Machine, sequence: Seq, name: str, args: Arguments) -> Value | None:
     items = sequence.items
+    if name == "add":
+        t.use(args.first(), How.CALLED, args.site)
     if name in ("append", "add", "extend"):
         more = args.first() if name == "extend" else Seq("list", [args.first()], 0)
         extend(t, sequence, more, args.site)

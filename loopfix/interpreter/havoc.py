@@ -133,6 +133,8 @@ class _Reach:
         self.seen.add(value)
         if isinstance(value, Variable | Handle | Instance):
             self.t.use(value, How.HANDED_OVER, self.site)
+        elif isinstance(value, Tensor) and is_direct and self.t.recorder:
+            self.t.use(value, How.CALLED, self.site)
         if isinstance(value, Class):
             self._methods(value, None)
         elif isinstance(value, Holder):

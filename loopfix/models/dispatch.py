@@ -105,6 +105,8 @@ def _call_symbol(t: Tracer, symbol: Symbol, args: Arguments) -> Value | None:
     model, whole = _model_of(name)
     if name in graphs.ALSO_READS:
         t.notes.reads([graphs.ALSO_READS[name]])
+        if graphs.ALSO_READS[name] is Shared.OPS:
+            graph_collections.note_ops_read(t, args.site)
         tensors.note_started(t)
     if model:
         role = Role.PURE if name in _OF_PYTHON else Role.EFFECT
@@ -162,7 +164,7 @@ def _call_decorated(t: Tracer, callee: Decorated, args: Arguments) -> Value:
 def _call_method(t: Tracer, receiver: Value, name: str, args: Arguments) -> Value | None:
     if isinstance(receiver, Decorated):
         return _call_on_wrapper(t, receiver, name, args)
-    if name == "restore":  # whichever kind of saver it is
+    if name in ("restore", "assert_consumed", "assert_existing_objects_matched"):
         t.notes.reads([Shared.FULL_NAMES])
     if name == "get_layer":
         t.notes.reads([Shared.NAMES])

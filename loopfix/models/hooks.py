@@ -178,10 +178,12 @@ class TensorFlowTracer(Tracer):
 
     def stored(self, holder: Holder, key: Hashable, added: Value, site: Site) -> None:
         state.note_store(self, holder, key, added, site)
-        if key == "seed" and is_handle(holder, "graph"):
-            self.notes.writes([Shared.SEED])
         if self.recorder and isinstance(holder, Instance):
             subclasses.check_attribute(self, holder, key, added)
+
+    def attribute_set(self, base: Value, name: str) -> None:
+        if name == "seed" and is_handle(base, "graph"):
+            self.notes.writes([Shared.SEED])
 
     def loaded(self, holder: Holder, key: Hashable, value: Value, site: Site) -> Value:
         return state.note_read(self, holder, key, value, site)

@@ -12,6 +12,7 @@ from loopfix.facts.values import (
     NO_MARKS,
     NONE,
     RANDOM,
+    Const,
     Decorated,
     Function,
     Handle,
@@ -109,6 +110,7 @@ def call_method(t: Tracer, handle: Handle, name: str, args: Arguments) -> Value 
     if handle.kind == "optimizer":
         if name not in _TRAINING:
             return None
+        variables.note_built(t, handle)
         update = updates.train(t, handle, name, args)
         _hand_over_code(t, handle.parts, args)
         return update
@@ -125,10 +127,10 @@ def call_method(t: Tracer, handle: Handle, name: str, args: Arguments) -> Value 
 
 
 def _apply(t: Tracer, handle: Handle, args: Arguments) -> Value:
-    shape = type_of(args.first()).shape
-    width = shape[-1] if shape and handle.kind == "layer" else None
-    t.use(handle, How.CALLED, args.site, Term.literal(width) if width and width > 0 else None)
-    if handle.kind == "metric" or truth(handle.option("stateful") or NONE) is not False:
+    variables.note_built(t, handle)
+    t.use(handle, How.CALLED, args.site, _widths(args) if handle.kind == "layer" else None)
+    has_seed = handle.name not in names_in("steady_layers") and not is_none(handle.option("seed"))
+    if handle.kind == "metric" or has_seed or truth(handle.option("stateful") or NONE) is not False:
         t.use(handle, How.WRITTEN, args.site)
     if handle.name not in names_in("steady_layers"):
         t.notes.writes([Shared.OBJECTS])
@@ -143,6 +145,14 @@ def _apply(t: Tracer, handle: Handle, args: Arguments) -> Value:
     for result in inner:
         t.notes.operand(result)
     return subclasses.output(t, args, *inner)
+
+
+def _widths(args: Arguments) -> Term | None:
+    """The last dimension of each input, if all are known."""
+    inputs = (leaf for value in args.values() for leaf in leaves(value))
+    shapes = [type_of(each).shape for each in inputs if not isinstance(each, Const)]
+    widths = [shape[-1] if shape else None for shape in shapes]
+    return Term.literal(widths) if all(width and width > 0 for width in widths) else None
 
 
 def _parts(handle: Handle) -> list[Value]:

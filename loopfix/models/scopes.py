@@ -19,10 +19,12 @@ from loopfix.facts.values import (
     Symbol,
     Value,
 )
+from loopfix.interpreter import havoc
 from loopfix.interpreter.operators import truth
 from loopfix.models import tensors
 from loopfix.models.tracer import Model, Tracer
 
+CREATOR = "variable_creator_scope"
 _AUTO_REUSE = "tf.AUTO_REUSE"
 
 
@@ -115,6 +117,12 @@ def _name_scope(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
     return Manager(lambda ctx: (ctx._replace(name_scopes=ctx.name_scopes + names), UNKNOWN))
 
 
+def _creator_scope(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    havoc.havoc(t, args.site, args.values())
+    term = t.notes.term()
+    return Manager(lambda ctx: (t.in_block(ctx, "variables", CREATOR, term), NONE))
+
+
 def _lifting(t: Tracer) -> Manager:
     t.notes.is_a(Role.PURE)
     return Manager(lambda ctx: (ctx._replace(lifted=True), UNKNOWN))
@@ -136,6 +144,7 @@ MODELS: dict[str, Model] = {
     "tf.name_scope": _name_scope,
     "tf.name_scope_v2": _name_scope,
     "keras.backend.name_scope": _name_scope,
+    "tf.variable_creator_scope": _creator_scope,
     "tf.make_template": _make_template,
     "tf.init_scope": lambda t, symbol, args: _lifting(t),
     "tf.control_dependencies": lambda t, symbol, args: control_dependencies(t, args),

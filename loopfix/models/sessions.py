@@ -20,6 +20,7 @@ from loopfix.facts.values import (
     Tensor,
     Value,
 )
+from loopfix.interpreter import havoc
 from loopfix.interpreter.operators import is_text
 from loopfix.models import graph_collections, scopes, tensors
 from loopfix.models.tracer import Model, Tracer
@@ -35,7 +36,7 @@ def evaluate(t: Tracer, how: Evaluator, fetches: Value, args: Arguments) -> Valu
         graph_collections.note_ops_read(t, args.site)
     if how == "numpy":
         t.notes.is_a(Role.PURE)
-    elif t.runs_eagerly:  # the graph may call back into Python
+    elif t.runs_eagerly or t.escaped or t.has_hooks:  # the graph may call back into Python
         t.notes.writes([Shared.OBJECTS])
     for tensor in tensors_in(fetches):
         t.use(tensor, How.FETCHED, args.site)
@@ -93,6 +94,9 @@ def _session(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
         t.each_pass_differs()
         if t.ctx.traced:
             t.ctx.traced.has_session = True
+    if hooks := [value for name, value in args.keywords.items() if name.endswith("hooks")]:
+        t.has_hooks = True
+        havoc.havoc(t, args.site, hooks)
     folders = (args.keywords.get(name) for name in ("checkpoint_dir", "summary_dir"))
     is_told_when = any(name.startswith("save_summaries") for name in args.keywords)
     if not all(map(is_none, folders)) and not is_told_when:

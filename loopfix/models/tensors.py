@@ -162,7 +162,7 @@ def attribute(t: Tracer, tensor: Tensor, name: str, site: Site) -> Value:
     if isinstance(tensor, Variable):
         t.use(tensor, How.INSPECTED, site, Term(name))
     if name in ("name", "op"):
-        t.notes.reads([Shared.NAMES])
+        t.notes.reads([Shared.NAMES if isinstance(tensor, Variable) else Shared.OPS])
     if name == "shape":
         return static_shape(t, tensor)
     if name == "dtype":

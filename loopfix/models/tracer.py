@@ -38,6 +38,8 @@ class Tracer(Interpreter):
         self.opened: set[Hashable] = set()  # the frames' nodes
         self.known_frames: set[Hashable] = set()  # traced already, with better callers
         self.remade: set[tuple[object, ...]] = set()
+        self.unbuilt: dict[Value, tuple[object, ...]] = {}  # made again, but not yet used
+        self.has_hooks = False  # a session calls the project's objects on each run
         self.sessions: set[Hashable] = set()  # unknown objects that were used as one
         # For a proof: the dropped writes that are taken to change their array in place.
         self.kept_writes: tuple[Place, ...] = ()

@@ -8,7 +8,7 @@ from loopfix.facts.arguments import Arguments
 from loopfix.facts.events import Assignment, How
 from loopfix.facts.queries import leaves, marks_of
 from loopfix.facts.shared import Shared
-from loopfix.facts.terms import Role, Term, computed_from
+from loopfix.facts.terms import Role
 from loopfix.facts.types import Type
 from loopfix.facts.values import (
     NONE,
@@ -18,6 +18,7 @@ from loopfix.facts.values import (
     Instance,
     Items,
     Map,
+    Method,
     Partial,
     Scope,
     Seq,
@@ -68,7 +69,9 @@ def train(t: Tracer, optimizer: Handle, name: str, args: Arguments) -> Value:
     variables = [leaf for leaf in given if isinstance(leaf, Variable)]
     for variable in variables or _read_by(given):
         t.use(variable, How.WRITTEN, args.site)
-    t.use(optimizer, How.CALLED, args.site, _trained(t, variables))
+    t.use(
+        optimizer, How.WRITTEN, args.site
+    )  # it counts its steps, and keeps to one set of variables
     note_action(t)
     if t.mode == "graph":
         if not optimizer.name.endswith("GradientDescentOptimizer"):
@@ -78,19 +81,6 @@ def train(t: Tracer, optimizer: Handle, name: str, args: Arguments) -> Value:
     op = tensors.make(t, name, args.site, args.values(), kind="op", args=args, marks=IS_STATEFUL)
     op.updates = "weights" if name in ("minimize", "apply_gradients") else None
     return op
-
-
-def _trained(t: Tracer, variables: list[Variable]) -> Term | None:
-    """What says which variables an optimizer is given: those in sight, and the others' owners."""
-    call = t.notes.term()
-    if not call:
-        return None
-    lasting = sorted(variable.born for variable in variables if not variable.ctx.traced)
-    given = (
-        part for key, part in call.parts.items() if key in (0, 1, "var_list", "grads_and_vars")
-    )
-    owners = [each for each in computed_from(given) if each.head.startswith("Attribute")]
-    return Term.of("weights", Term.literal(lasting), *owners)
 
 
 def _read_by(losses: list[Value]) -> list[Variable]:
@@ -148,6 +138,16 @@ def _replace_everywhere(t: Tracer, old: Value, new: Value) -> None:
             elif isinstance(held, Items) and old in held.values:
                 values = tuple(new if each is old else each for each in held.values)
                 t.heap.write(holder, key, Items(values, held.exact))
+            elif old in _bound_in(held):
+                t.notes.gap("a callable holds the array as it was before the write")
+
+
+def _bound_in(value: Value) -> list[Value]:
+    if isinstance(value, Partial):
+        return [*value.positional, *value.keywords.values(), *_bound_in(value.callee)]
+    if isinstance(value, Function):
+        return list(value.defaults.values())
+    return [value.receiver] if isinstance(value, Method) else []
 
 
 def _holders(t: Tracer) -> Iterator[Holder]:

@@ -63,8 +63,12 @@ def make(t: Tracer, symbol: Symbol, args: Arguments, maker: Maker) -> Value:
 
 def _note(t: Tracer, event: VariableMade) -> None:
     t.each_pass_differs()
+    event.reused |= t.ctx.is_in(scopes.CREATOR)  # it may hand back any variable
     if t.ctx.replay and not event.reused:
-        t.remade.add(event.ctx.route(event.site))
+        if _is_built_on_use(event):
+            t.unbuilt[event.value] = event.ctx.route(event.site)
+        else:
+            t.remade.add(event.ctx.route(event.site))
     if t.ctx.frame or t.ctx.traced:
         t.emit(event)
     if t.recorder:
@@ -74,6 +78,17 @@ def _note(t: Tracer, event: VariableMade) -> None:
         t.notes.derive(event.value, "", t.notes.term())
         if not t.loading:
             t.recorder.log.variables[t.recorder.term()] = event
+
+
+def _is_built_on_use(event: VariableMade) -> bool:
+    if not event.symbol or event.symbol.name in names_in("seeded_layers"):
+        return False
+    return event.symbol.name in names_in("weighted_layers") or ".legacy." in event.symbol.path
+
+
+def note_built(t: Tracer, owner: Handle) -> None:
+    if owner in t.unbuilt:
+        t.remade.add(t.unbuilt.pop(owner))
 
 
 def _settings_read(event: VariableMade) -> list[Shared]:

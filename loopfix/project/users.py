@@ -73,7 +73,7 @@ class Users:
             file for file in found if os.path.basename(file) in names_in(os.path.dirname(file))
         ]
         for _ in range(_IMPORT_DEPTH):
-            stems = {_module_name(file).encode() for file in layer}
+            stems = {os.fsencode(_module_name(file)) for file in layer}
             layer = [
                 file
                 for file in (self._project if stems else ())

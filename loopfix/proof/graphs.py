@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 
 from loopfix.facts.queries import const_of
 from loopfix.facts.shared import Shared
-from loopfix.facts.terms import Log, Role, Term
+from loopfix.facts.terms import CHOICE, Log, Role, Term
 from loopfix.facts.values import NONE, Tensor, Value
 from loopfix.proof.claim import Claim, Span, Verdict, lies_in, named, touches, wrong
 from loopfix.proof.matching import Matcher
 from loopfix.proof.rewrites import is_closed
 
 _ACCESSES = (".write", ".scatter", ".unstack", ".split", ".read")
+_HARMLESS = (".run", ".eval", "Attribute", "result", "observe", "part", "one of", CHOICE, "tf.")
 _STEPS = ("Add", "Subtract", "tf.add", "tf.subtract")
 
 
@@ -32,6 +33,7 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
         return
     if Shared.OPS in before.reads:
         yield Verdict("ops would get other names, and the program finds some by name")
+    yield from _only_run(matcher, claim)
     later = [*_after(before, claim.removed), *_after(matcher.after, claim.written)]
     if claim.intent.shares != "nothing" and any(map(_makes_variables, later)):
         yield Verdict("ops and variables are numbered together, so a later one may be renamed")
@@ -43,6 +45,27 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
         if draws or (is_seeded and step.role is Role.OPAQUE):
             call = step.site.head.brief if step.site and step.site.node else "a later call"
             yield Verdict(f"under a seed, `{call}` may give other numbers once there are fewer ops")
+
+
+def _only_run(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
+    """Python can tell ops apart, by name or identity. A graph and a session cannot."""
+    moved = {
+        step
+        for step in matcher.before.steps
+        if _is_in_graph(step) and step.role is not Role.VARIABLE and lies_in(step, claim.removed)
+    }
+    for user in dict.fromkeys(pair.old for pair in matcher.pairs) if moved else ():
+        is_python = user.role in (Role.PURE, Role.EFFECT, Role.OPAQUE) and user.site
+        if is_python and not user.head.startswith(_HARMLESS) and moved & set(_operands(user)):
+            yield Verdict(f"{named(user.site)} would see one op in place of several")
+
+
+def _operands(term: Term) -> Iterator[Term]:
+    for key, part in term.parts.items():
+        if part.head in ("list", "tuple", "items", CHOICE):
+            yield from _operands(part)
+        elif key != "next":
+            yield part
 
 
 def _is_in_graph(step: Term) -> bool:
@@ -71,7 +94,9 @@ def _single_writes(log: Log, mended: list[Term]) -> Iterator[Verdict]:
     accesses = [step for step in log.steps if step.head in _ACCESSES and step.role is Role.OP]
     for write in (step for step in mended if step in accesses):
         if not _moves_on(write):
-            yield Verdict(f"{named(write.site)} may write to one place twice, which fails")
+            yield Verdict(
+                f"{named(write.site)} may write past the end or to one place twice, which fails"
+            )
         for other in accesses:
             is_after = other.head == ".read" and not (other.ctx and other.ctx.frame)
             roots = {_array_of(each.parts["self"].value) for each in (write, other)}
@@ -86,14 +111,13 @@ def _index(access: Term) -> Term:
 
 
 def _moves_on(write: Term) -> bool:
-    """Whether each iteration that shares the array writes to a place of its own."""
+    """Whether each iteration that shares the array writes at the loop's own counter."""
     array, index = _array_of(write.value), _index(write)
     frames = write.ctx.frames() if write.ctx else []
     loops = [each for each in frames if each.is_loop and (not array or array.born < each.born)]
-    counter = _before_step(index) or index
-    following = counter.parts.get("next")
-    is_counted = bool(following) and _before_step(following or counter) is counter
-    return not loops or (is_counted and [getattr(counter.value, "frame", None)] == loops)
+    following = index.parts.get("next")
+    is_counter = following is not None and _before_step(following) is index
+    return not loops or (is_counter and [getattr(index.value, "frame", None)] == loops)
 
 
 def _before_step(term: Term) -> Term | None:

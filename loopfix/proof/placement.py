@@ -77,14 +77,15 @@ def _frames(matcher: Matcher, claim: Claim, pair: Pair) -> Iterator[Verdict]:
     assert old and new
     if len(new.frames()) > len(old.frames()):
         yield Verdict(f"{named(term.site)} would be made inside another loop")
+    leaves_loop = bool(frames_left(old, new)) or bool(left_behind(old.loops, new.loops))
+    if leaves_loop and term.role is Role.OP and (uses := _by_identity(matcher, term)):
+        yield Verdict(f"{named(uses[0].site)} would see one tensor for all iterations")
     if pair.is_initial or not frames_left(old, new):
         return
     if term.role in (Role.DRAW, Role.ACTION):
         yield wrong(f"{named(term.site)} would run once, not on each iteration")
     elif term.role is Role.OP and any(map(_is_variable, term.parts.values())):
         yield Verdict(f"{named(term.site)} would read its variable once, not on each iteration")
-    elif term.role is Role.OP and (uses := _gradients_for(matcher, term)):
-        yield Verdict(f"{named(uses[0].site)} would see one tensor for all iterations")
     elif (
         isinstance(tensor := term.value, Tensor)
         and claim.ran
@@ -95,7 +96,8 @@ def _frames(matcher: Matcher, claim: Claim, pair: Pair) -> Iterator[Verdict]:
         )
 
 
-def _gradients_for(matcher: Matcher, term: Term) -> list[Use]:
+def _by_identity(matcher: Matcher, term: Term) -> list[Use]:
+    """Its uses as a key, or as what a gradient is taken for."""
     uses = matcher.before.uses.get(term.value, []) if term.value else []
     return [use for use in uses if use.how is How.CALLED]
 

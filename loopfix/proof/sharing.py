@@ -6,10 +6,10 @@ from collections.abc import Hashable, Iterator
 
 from loopfix.facts.context import Activation, Context, PythonLoop
 from loopfix.facts.events import How, Use
-from loopfix.facts.queries import const_of, is_handle
+from loopfix.facts.queries import const_of, is_handle, leaves
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Role, Term, computed_from
-from loopfix.facts.values import Function, Instance, Plain, Tensor, Value
+from loopfix.facts.values import UNKNOWN, Function, Instance, Plain, Tensor, Value, Variable
 from loopfix.proof.claim import Claim, Verdict, named, wrong
 from loopfix.proof.matching import Matcher, Pair
 from loopfix.proof.placement import frames_left, left_behind
@@ -101,7 +101,7 @@ def _key(ctx: Context, entry: Activation | None) -> tuple[Value | None, Hashable
     names = (
         name for name in (*signature.positional, *signature.keyword_only) if "training" not in name
     )
-    given = map(entry.scope.slots.get, names)
+    given = (leaf for name in names for leaf in leaves(entry.scope.slots.get(name, UNKNOWN)))
     # Another model, name or number asks for another trace, and may well ask for other variables.
     subjects = tuple(const_of(each, each) for each in given if _is_subject(each))
     if entry.function.owner and isinstance(entry.receiver, Instance):
@@ -110,7 +110,7 @@ def _key(ctx: Context, entry: Activation | None) -> tuple[Value | None, Hashable
 
 
 def _is_subject(value: Value | None) -> bool:
-    is_object = isinstance(value, Instance | Function) or is_handle(value, "layer")
+    is_object = isinstance(value, Instance | Function | Variable) or is_handle(value, "layer")
     is_label = isinstance(value, Plain) and value.kind in ("number", "text")
     return is_object or is_label or isinstance(const_of(value), str | int)
 
@@ -136,8 +136,6 @@ def _uses(matcher: Matcher, olds: list[Term], *, is_meant_to_last: bool) -> Iter
             if risk := _risk_of(use, old, matcher.partner[old], is_meant_to_last):
                 yield Verdict(risk)
         called = [use for use in uses if use.how is How.CALLED and use.detail]
-        if is_handle(old.value, "optimizer") and len(called) > 1:
-            yield Verdict(f"{named(called[-1].site)} would no longer start afresh on each call")
         for index, use in enumerate(called):
             assert use.detail
             is_saver = isinstance(old.value, Tensor)  # it remembers the files of all its calls
@@ -152,12 +150,8 @@ def _risk_of(use: Use, old: Term, new: Term, is_meant_to_last: bool) -> str:
         return f"{where} writes to it, and it would no longer start afresh"
     if use.how is How.HANDED_OVER:
         return f"{where} may write to it, and it would no longer start afresh"
-    if not old.ctx or not new.ctx:
+    if is_meant_to_last or not old.ctx or not new.ctx:
         return ""
-    if is_meant_to_last:
-        more_loops = _count_loops(use.ctx) > _count_loops(old.ctx)
-        runs_a_course = use.how is How.CALLED and is_handle(old.value, "optimizer") and more_loops
-        return f"{where} would no longer start afresh on each call" if runs_a_course else ""
     if use.how is How.CALLED and old.role is Role.VARIABLE:
         return f"{where} would see one variable in place of several"
     frames = frames_left(old.ctx, new.ctx)
@@ -165,10 +159,6 @@ def _risk_of(use: Use, old: Term, new: Term, is_meant_to_last: bool) -> str:
     if use.how is How.KEPT and outlives:
         return f"{where} keeps it, and would get the same object on each iteration"
     return ""
-
-
-def _count_loops(ctx: Context) -> int:
-    return len(ctx.loops) + sum(frame.is_loop for frame in ctx.frames())
 
 
 def _widths(matcher: Matcher, olds: list[Term]) -> Iterator[Verdict]:

@@ -165,6 +165,8 @@ def _owned(
     is_sublayer = now.maker.kind == "layer" or was.owner_since(was.ctx.traced.born)
     if user and is_keras and is_sublayer and not claim.keras2 and _has_build(user):
         yield Verdict("`build` would not build it, so Keras 3 could not load its weights")
+    if holders and Shared.FULL_NAMES in matcher.before.reads:
+        yield Verdict("a checkpoint that the program restores may not hold it")
     if user and (use := _listing(matcher, user, now)):
         yield Verdict(
             f"{named(use.site)} goes through the parts of its owner, and would meet it too"

@@ -27,7 +27,9 @@ ALSO_READS = {
         Shared.FULL_NAMES,
     ),
     **dict.fromkeys(
-        under("tf.graph_util.", "convert_variables_to_constants extract_sub_graph"), Shared.OPS
+        under("tf.graph_util.", "convert_variables_to_constants extract_sub_graph")
+        | under("tf.", "import_graph_def train.import_meta_graph"),
+        Shared.OPS,
     ),
     **dict.fromkeys(
         ["tf.saved_model.save", "tf.train.Checkpoint", "keras.export.ExportArchive"], Shared.OWNERS

@@ -101,11 +101,6 @@ ROWS: list[Row] = [
     (Spec(Gives.NOTHING, writes=POLICY), "keras.mixed_precision", "set_global_policy"),
     (Spec(Gives.OBJECT, reads=POLICY), "keras.regularizers", "l1 l2 l1_l2 L1 L2 L1L2"),
     (Spec(Gives.OBJECT), "keras.constraints", "MaxNorm MinMaxNorm NonNeg UnitNorm"),
-    (
-        Spec(Gives.OBJECT),
-        "keras.optimizers.schedules",
-        "CosineDecay ExponentialDecay InverseTimeDecay PiecewiseConstantDecay PolynomialDecay",
-    ),
     (SEEDER, "keras.utils", "set_random_seed"),
     (Spec(Gives.DECORATOR), "keras.utils keras.saving", "register_keras_serializable"),
     (Spec(Gives.DECORATOR), "keras.api_export", "keras_export"),

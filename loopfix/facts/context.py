@@ -132,6 +132,7 @@ class Frame:
         self.effects: Marks = NO_MARKS
         self.relaxes_shapes = False
         self.term: Term | None = None
+        self.test: Term | None = None  # what the loop goes on for: its condition, or its sequence
 
     @property
     def is_autograph(self) -> bool:

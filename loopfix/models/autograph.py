@@ -44,11 +44,13 @@ def staged_loop(t: Tracer, node: cst.For | cst.While, subject: Value) -> Flow | 
 
     def begin(frame: Frame) -> None:
         if isinstance(node, cst.For):
-            frame.relaxes_shapes = is_dataset
+            frame.relaxes_shapes, frame.test = is_dataset, subject.term
             element = frames.element(t, frame, subject)
             t.assign(node.target, t.notes.derive(element, "element", frame.term))
         else:
-            t.notes.observe(t.evaluate(node.test))
+            test = t.evaluate(node.test)
+            frame.test = test.term
+            t.notes.observe(test)
 
     api, header = ("for", node.iter) if isinstance(node, cst.For) else ("while", node.test)
     with t.notes.call(api, t.site(header), {0: subject}, Role.EFFECT):

@@ -58,7 +58,9 @@ def _while_loop(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
             given = _loop_arguments(t, frame, callbacks.get(part), items.exact)
             return t.call_back(args.get(part), given)
 
-        t.notes.observe(call("cond"), "result")
+        test = call("cond")
+        frame.test = test.term
+        t.notes.observe(test, "result")
         result = call("body")
         for carried, final in zip(frame.carried, exact_items(result) or [result], strict=False):
             if type(carried) is Tensor:

@@ -69,6 +69,8 @@ _CALLABLE = Function | Partial | Decorated
 
 
 def call(t: Tracer, callee: Value, args: Arguments) -> Value | None:
+    if isinstance(callee, Symbol | Method) and callee.name.endswith("__new__") and not t.loading:
+        t.notes.gap(f"`{args.site.brief}` makes an object without its `__init__`")
     if isinstance(callee, Symbol):
         return _call_symbol(t, callee, args)
     if isinstance(callee, Method):

@@ -128,7 +128,7 @@ def call_method(t: Tracer, handle: Handle, name: str, args: Arguments) -> Value 
 
 def _apply(t: Tracer, handle: Handle, args: Arguments) -> Value:
     variables.note_built(t, handle)
-    t.use(handle, How.CALLED, args.site, _widths(args) if handle.kind == "layer" else None)
+    t.use(handle, How.CALLED, args.site, _widths(handle, args) if handle.kind == "layer" else None)
     has_seed = handle.name not in names_in("steady_layers") and not is_none(handle.option("seed"))
     if handle.kind == "metric" or has_seed or truth(handle.option("stateful") or NONE) is not False:
         t.use(handle, How.WRITTEN, args.site)
@@ -147,12 +147,14 @@ def _apply(t: Tracer, handle: Handle, args: Arguments) -> Value:
     return subclasses.output(t, args, *inner)
 
 
-def _widths(args: Arguments) -> Term | None:
-    """The last dimension of each input, if all are known."""
+def _widths(layer: Handle, args: Arguments) -> Term | None:
+    """The dimensions of its inputs that a layer's weights may depend on, if all are known."""
     inputs = (leaf for value in args.values() for leaf in leaves(value))
     shapes = [type_of(each).shape for each in inputs if not isinstance(each, Const)]
-    widths = [shape[-1] if shape else None for shape in shapes]
-    return Term.literal(widths) if all(width and width > 0 for width in widths) else None
+    first = -1 if layer.name.endswith(".Dense") else 1
+    widths = [shape[first:] or shape if shape else (None,) for shape in shapes]
+    is_known = all(size and size > 0 for each in widths for size in each)
+    return Term.literal(widths) if is_known else None
 
 
 def _parts(handle: Handle) -> list[Value]:

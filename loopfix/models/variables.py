@@ -177,7 +177,7 @@ def _owns_variables(t: Tracer, symbol: Symbol, args: Arguments) -> bool:
     name = symbol.name
     if name in names_in("seeded_layers"):
         is_keras3 = names.may_be_keras3(symbol.path) and not t.dialect.keras2
-        has_rate = not name.endswith("Dropout") or truth(args.first())
+        has_rate = not ("Dropout" in name or "Noise" in name) or truth(args.first())
         # A proof follows the layer out of the function.
         return is_keras3 and (t.mode == "function" or t.depth > 0) and bool(has_rate)
     if name.endswith(".Normalization"):

@@ -9,7 +9,7 @@ from itertools import chain, takewhile, zip_longest
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Log, Role, Term
 from loopfix.facts.values import Tensor
-from loopfix.proof import graphs, placement, sharing, skipping, variables
+from loopfix.proof import arrays, graphs, placement, sharing, skipping, variables
 from loopfix.proof.claim import Claim, Verdict, gravest, lies_in, named, touches, wrong
 from loopfix.proof.matching import Matcher
 
@@ -46,7 +46,7 @@ def _differences(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
     yield matched
     yield from graphs.check(matcher, claim)
     yield from _draws_in_order(matcher, claim)
-    yield from _writes_arrive(matcher, claim)
+    yield from arrays.check(matcher, claim)
     yield from (Verdict(doubt) for doubt in after.doubts if doubt not in before.doubts)
     yield from map(Verdict, [*before.gaps, *after.gaps])
 
@@ -147,14 +147,3 @@ def _draws_in_order(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
         is_first = not any(matcher.partner.get(old) is each for each in news[: news.index(new)])
         if is_moved and is_first and matcher.partner.get(old) is not new:
             yield Verdict(f"{named(old.site)} would come at another place in the seeded sequence")
-
-
-def _writes_arrive(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
-    if claim.intent.keeps_write:
-        observed = {pair.old for pair in matcher.pairs}
-        for step in matcher.before.steps:
-            is_write = isinstance(step.value, Tensor) and step.value.updates == "array"
-            if is_write and touches(step.site, claim.mended) and step in observed:
-                return
-        if covers(matcher.before, claim):
-            yield wrong("nothing would read the array that it gives")

@@ -36,6 +36,9 @@ def aligned(before: Log, old: Term, after: Log, new: Term) -> tuple[Parts, Parts
     is_weight = was.maker.kind == "variable" and now.maker.kind == "weight"
     if old.head != new.head and not is_weight:
         return {"maker": Term(old.head)}, {"maker": Term(new.head)}, []
+    dtypes = {getattr(event.value, "dtype", None) for event in (was, now)}
+    if "dtype" not in old_parts and not is_weight and len(dtypes - {None}) == len(dtypes) == 1:
+        new_parts.pop("dtype", None)  # it only says what the initial value did
     old_key, new_key = was.maker.value_parameter, now.maker.value_parameter or "initializer"
     first, second = old_parts.get(old_key), new_parts.get(new_key)
     if not first or not second or (first.head == second.head and not is_weight):

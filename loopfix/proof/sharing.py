@@ -101,18 +101,20 @@ def _key(ctx: Context, entry: Activation | None) -> tuple[Value | None, Hashable
     names = (
         name for name in (*signature.positional, *signature.keyword_only) if "training" not in name
     )
-    given = (leaf for name in names for leaf in leaves(entry.scope.slots.get(name, UNKNOWN)))
+    given = [leaf for name in names for leaf in leaves(entry.scope.slots.get(name, UNKNOWN))]
+    # Beside a tensor, a float is a setting and not the data.
+    kinds = (str, int, float) if any(isinstance(each, Tensor) for each in given) else (str, int)
     # Another model, name or number asks for another trace, and may well ask for other variables.
-    subjects = tuple(const_of(each, each) for each in given if _is_subject(each))
+    subjects = tuple(const_of(each, each) for each in given if _is_subject(each, kinds))
     if entry.function.owner and isinstance(entry.receiver, Instance):
         return entry.receiver, (entry.function, subjects)
     return None, (entry.function, subjects, ctx.traced and ctx.traced.wrapper)
 
 
-def _is_subject(value: Value | None) -> bool:
+def _is_subject(value: Value, kinds: tuple[type, ...]) -> bool:
     is_object = isinstance(value, Instance | Function | Variable) or is_handle(value, "layer")
     is_label = isinstance(value, Plain) and value.kind in ("number", "text")
-    return is_object or is_label or isinstance(const_of(value), str | int)
+    return is_object or is_label or isinstance(const_of(value), kinds)
 
 
 def _route(term: Term, entry: Activation | None) -> Hashable:

@@ -70,6 +70,11 @@ def _goes_by_names(matcher: Matcher, was: VariableMade) -> bool:
 
 def _as_meant(matcher: Matcher, was: VariableMade, now: VariableMade) -> Iterator[Verdict]:
     loops = [frame for frame in was.ctx.frames() if frame.is_loop]
+    is_shared = was.ctx.assumed or any(each.reused for each in matcher.before.variables.values())
+    loses_dtype = now.deferred and not was.deferred and not now.args.get("dtype")
+    is_default = getattr(was.value, "dtype", None) == "float32"
+    if was.maker.kind == "get_variable" and loses_dtype and is_shared and not is_default:
+        yield Verdict("with a callable, a `get_variable` that reuses it would ask for float32")
     if _may_be_of_frame(now):
         yield Verdict("its initial value may depend on the loop")
     if any(_is_twin(was, other) for other in matcher.before.variables.values()):

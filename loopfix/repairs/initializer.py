@@ -61,6 +61,12 @@ def repair(events: Sequence[VariableMade], *, prefer_constant: bool) -> Iterator
         yield folding.candidate("use `constant_initializer` in a callable", [edit])
     edits = [tree.insert(tree.outer_span(node)[0], "lambda: "), *substitutions]
     yield folding.candidate("wrap the initial value in a `lambda`", edits)
+    dtype = getattr(event.value, "dtype", None)
+    if is_get and dtype and tf and _is_keyword(tree, event, node) and not event.args.where("dtype"):
+        typed = tree.insert(tree.start(tree.parents[node]), f"dtype={tf}.{dtype}, ")
+        yield folding.candidate(
+            "wrap the initial value in a `lambda`, with its dtype", [typed, *edits]
+        )
 
 
 def _initials(events: Sequence[VariableMade]) -> list[Value]:

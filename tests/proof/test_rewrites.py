@@ -33,6 +33,7 @@ ARRAY = "np.eye(2)"
 SPELLINGS = [
     ("tf.Variable(tf.range(3))", "tf.Variable(lambda: tf.range(3))", True),
     (named("tf.range(3)"), named("lambda: tf.range(3)"), True),
+    (named("tf.range(3)"), named("lambda: tf.range(3)", "dtype=tf.int32, "), True),
     (named("tf.constant(0.5)"), filled(0.5, []), True),
     (named("tf.constant([[1, 2]])"), filled([[1, 2]], [1, 2], "int32"), True),
     (named("tf.constant(0.5, shape=[2])"), filled(0.5, [2]), True),

@@ -247,5 +247,6 @@ class Context(NamedTuple):
         return (
             site.node,
             len(self.conditions),
+            sum(loop.may_be_empty for loop in self.loops),
             *(call.site.node for call in self.activation.chain() if call.site),
         )

@@ -26,8 +26,8 @@ HandleKind = Literal[
 ]  # fmt: skip
 DecoratedKind = Literal[
     "classmethod", "configured", "contextmanager", "custom_gradient", "function",
-    "function_options", "identity", "property", "scoped", "staticmethod", "template", "unknown",
-    "unplaced",
+    "function_options", "identity", "name_scope", "property", "scoped", "staticmethod", "template",
+    "unknown", "unplaced",
 ]  # fmt: skip
 _SERIALS = count()
 V = TypeVar("V", bound="Value")

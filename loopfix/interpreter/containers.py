@@ -77,6 +77,8 @@ def consume(t: Machine, value: Value, site: Site) -> Items:
             havoc.opaque_call(t, site, value.resumes[0], dict(enumerate(value.resumes[1:])))
         rest = Items(tuple(map(t.notes.pick, items.values)), exact=False)
         t.heap.write(value, None, t.notes.derive(rest, "rest", items))
+    elif isinstance(value, Seq) and value.kind == "iterator" and items.exact:
+        t.heap.write(value, None, Items(items.values, exact=False))
     return items
 
 

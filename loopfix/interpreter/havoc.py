@@ -113,6 +113,13 @@ def havoc(t: Machine, site: Site, values: Iterable[Value]) -> None:
         reach.visit(next(iter(t.heap.stale)))
 
 
+def havoc_names(t: Machine, site: Site, module: Scope, words: Iterable[str]) -> None:
+    """Whoever imports a module may change what its names lead to, or call what rebinds them."""
+    lazies = ((name, each) for name, each in module.slots.items() if isinstance(each, Lazy))
+    rebinders = [name for name, each in lazies if "global" in each.words()]
+    _Reach(t, site).names(module, [*words, *rebinders], sorted(words))
+
+
 def _havoc_later(t: Machine, site: Site, value: Value) -> None:
     _Reach(t, site).visit(value)
 
@@ -211,14 +218,14 @@ class _Reach:
         read, rebound, attributes = _free_names(function.site.node)
         for name in rebound:
             self._rebind(function.closure.owner_of(name) or function.closure.module, name)
-        self._names(function.closure, read, attributes if is_direct else None)
+        self.names(function.closure, read, attributes if is_direct else None)
 
     def _rebind(self, scope: Scope, name: str) -> None:
         scope.rebound_unseen[name] = None
         self.t.heap.exposed.add(scope)
         self._slot(scope, name, is_direct=True)
 
-    def _names(self, scope: Scope, names: Iterable[str], attributes: Iterable[str] | None) -> None:
+    def names(self, scope: Scope, names: Iterable[str], attributes: Iterable[str] | None) -> None:
         """Only a function that is itself handed over, with its `attributes`, loads modules."""
         t, names = self.t, sorted(names)
         for name in names:
@@ -241,7 +248,7 @@ class _Reach:
             value = settled(value) if is_import and attributes is None else t.force(value)
             self.visit(value)
             if isinstance(value, Module) and (module := t.modules.get(value.file)):
-                self._names(module, names, None)
+                self.names(module, names, None)
             for attribute in attributes or ():
                 holder = t.load(value) if isinstance(value, Module) else value
                 if isinstance(holder, Scope) and attribute in holder.slots:
@@ -252,7 +259,7 @@ class _Reach:
         if "global" in words and isinstance(function := self.t.force(definition), Function):
             self._function(function, None, is_direct=False)
         else:
-            self._names(scope, words, None)
+            self.names(scope, words, None)
 
 
 def _held_by(value: Value) -> Iterable[Value]:

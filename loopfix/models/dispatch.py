@@ -154,6 +154,9 @@ def _call_decorated(t: Tracer, callee: Decorated, args: Arguments) -> Value:
         value, *gradient = exact_items(t.call(callee.callee, args)) or [UNKNOWN]
         havoc.havoc(t, args.site, gradient)
         return value
+    if callee.kind == "name_scope":
+        with t.within(t.ctx._replace(name_scopes=(*t.ctx.name_scopes, "?"))):
+            return t.call(callee.callee, args)
     if callee.kind == "identity":
         return args.first()
     if callee.kind == "unplaced":  # a partial whose arguments are not all known

@@ -101,7 +101,8 @@ def _hand_over_code(t: Tracer, values: list[Value], args: Arguments) -> None:
 
 
 def call_method(t: Tracer, handle: Handle, name: str, args: Arguments) -> Value | None:
-    for part in handle.parts if handle.kind in ("initializer", "optimizer") else ():
+    options = [*handle.parts, *handle.slots.values()]
+    for part in options if handle.kind in ("initializer", "optimizer") else ():
         t.notes.operand(part)  # it reads its options only now
     if handle.kind == "initializer":
         return _initial_value(t, handle, args) if name == "__call__" else None

@@ -208,6 +208,7 @@ _WRAPPERS: dict[str, DecoratedKind] = {
     "builtins.property": "property",
     "contextlib.contextmanager": "contextmanager",
     "tf.python.util.tf_contextlib.contextmanager": "contextmanager",
+    "tf.Module.with_name_scope": "name_scope",
     "tf.custom_gradient": "custom_gradient",
     "tf.contrib.slim.add_arg_scope": "scoped",
     "tf.contrib.framework.add_arg_scope": "scoped",

@@ -144,8 +144,10 @@ def _build(t: Tracer, name: str, spec: Spec, args: Arguments) -> Value:
     data = [value for key, value in args.bound().items() if key not in _NOT_DATA]
     kind = "nest" if op == "gradients" else _KINDS[spec.gives]
     tensor = tensors.make(t, op, args.site, data, typed, kind=kind, args=args, marks=marks)
-    for source in leaves(args.get("xs") or NONE) if op == "gradients" else ():
-        t.use(source, How.CALLED, args.site)
+    if op == "gradients":
+        updates.note_gradients(t)
+        for source in leaves(args.get("xs") or NONE):
+            t.use(source, How.CALLED, args.site)
     if op in _SHAPE_OPS and isinstance(first, Tensor):
         _keep_only_shape(tensor, first)
         if first.frame and t.dialect.control_flow_v2 and t.mode == "graph":

@@ -78,9 +78,16 @@ def train(t: Tracer, optimizer: Handle, name: str, args: Arguments) -> Value:
             # Its first use makes variables of its own.
             t.heap.write(t.graph_state, ("slots", optimizer), NONE)
         graph_collections.note_read(t)
+        note_gradients(t)
     op = tensors.make(t, name, args.site, args.values(), kind="op", args=args, marks=IS_STATEFUL)
     op.updates = "weights" if name in ("minimize", "apply_gradients") else None
     return op
+
+
+def note_gradients(t: Tracer) -> None:
+    """Building gradients calls the project's own gradient functions, if it has any."""
+    if t.escaped:
+        t.notes.writes([Shared.OBJECTS])
 
 
 def _read_by(losses: list[Value]) -> list[Variable]:

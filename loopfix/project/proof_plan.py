@@ -38,6 +38,7 @@ class Survey(NamedTuple):
     starts: tuple[Start, ...]
     is_local: bool  # all edits lie in one function
     lasts: bool  # variables are meant to last from call to call
+    read_on_import: frozenset[str]  # the words of what the edits add at the top of a module
     fixes: int = 1
     kept_writes: tuple[Place, ...] = ()
 
@@ -70,13 +71,18 @@ def surveys(
     functions = frozenset(on_the_way | {_full_name(each) for each in edited.definitions})
     words = {part for name in functions for part in name.split(".")} | edited.names
 
+    added = "".join(edit.text for edit in edits if edited.runs_on_import and edit.start == edit.end)
+    read = frozenset(WORD.findall(added)) - set(_GLOBAL_SET.findall(added))
+
     def survey(entry: str, starts: Iterable[Start]) -> Survey:
         outline = outline_of(resolver.workspace.source(entry).code)
         is_script = plan_for(entry, outline, resolver).is_script or _mentioned(outline, words)
         chosen = tuple(dict.fromkeys(starts))
         outlines = [outline_of(resolver.workspace.source(f).code) for f in {entry, *files}]
         wanted = _callers(outlines, words | {each.name for each in chosen})
-        return Survey(entry, is_script, files, functions, wanted, chosen, edited.is_local, lasts)
+        return Survey(
+            entry, is_script, files, functions, wanted, chosen, edited.is_local, lasts, read
+        )
 
     starts = [start for ctx in contexts if (start := _start_of(ctx, resolver))]
     if starts and edited.is_local and all(_begins_in(ctx, edited) for ctx in contexts):
@@ -99,7 +105,6 @@ def surveys(
     if starring := users.starring(new_names):
         name = os.path.basename(starring[0])
         return [survey(path, starts)], f"`import *` might replace a name that {name} uses"
-    added = "".join(edit.text for edit in edits if edited.runs_on_import and edit.start == edit.end)
     if changing := set(users.changing(set(WORD.findall(added)))) - {path, *callers}:
         name = os.path.basename(min(changing))
         return [survey(path, starts)], f"{name} may change a value that it would read on import"

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from loopfix.core.findings import Options
@@ -63,7 +64,9 @@ def log_of(
 def _trace_start(t: Tracer, survey: Survey, start: Start, site: Site) -> None:
     scope = modules.load(t, start.path)
     subject = t.force(scope.slots.get(start.owner or start.name, UNKNOWN))
-    _callers_act(t, site, [])
+    with _callers_act(t, site):
+        for path in survey.edited_files if survey.read_on_import else ():
+            havoc.havoc_names(t, site, t.modules[path], survey.read_on_import)
     t.notes.started = True
     if not isinstance(subject, Class):
         _call_unseen(t, survey, site, partial(t.call, subject, unseen_arguments(site)))
@@ -71,21 +74,24 @@ def _trace_start(t: Tracer, survey: Survey, start: Start, site: Site) -> None:
     with t.notes.call("construct", site, {}, Role.OBJECT):
         instance = t.call(subject, unseen_arguments(site))
     if isinstance(instance, Instance) and start.name != "__init__":
-        _callers_act(t, site, [instance])
+        with _callers_act(t, site):
+            havoc.havoc(t, site, [instance])
         _call_unseen(t, survey, site, partial(call_method, t, instance, start.name, site))
     t.notes.observe(instance)
     # Its other methods are starts of their own, if they matter.
     t.escaped = {key: None for key in t.escaped if key[1] is not instance}
 
 
-def _callers_act(t: Tracer, site: Site, values: list[Value]) -> None:
+@contextmanager
+def _callers_act(t: Tracer, site: Site) -> Iterator[None]:
     """Before a call, its unseen caller may change all that it can reach.
 
     Only a script sets TensorFlow up, and the project's scripts that do so are traced themselves.
     """
     with t.notes.call("call", site, {}, Role.OPAQUE):
         t.notes.writes(_WITHIN_REACH)
-        havoc.havoc(t, site, values)
+        havoc.havoc(t, site, [])
+        yield
 
 
 def _call_unseen(t: Tracer, survey: Survey, site: Site, call: Callable[[], Value]) -> None:

@@ -47,7 +47,8 @@ def _fits(log: Log, write: Term, array: Tensor) -> bool:
     if (last := _number(index)) is not None:
         return last < (_number(size) or 0) or (last == 0 and _number(size) is None)
     for limit in filter(None, limits):
-        if limit.head == ".size" or not Matcher(log, log).match(limit, size).risk:
+        is_own_size = limit.head == ".size" and _array_of(limit.parts["self"].value) is array
+        if is_own_size or not Matcher(log, log).match(limit, size).risk:
             return True
         if (end := _number(limit)) is not None and end <= (_number(size) or 0):
             return True

@@ -85,7 +85,6 @@ ROWS: list[Row] = [
     (_JIT_SCOPE, "tf.contrib.compiler.jit", "experimental_jit_scope"),
     # No FUNCTION: of the pair that the decorated function returns, its caller gets the first.
     (Spec(Gives.OBJECT), "tf", "custom_gradient"),
-    (Spec(Gives.FUNCTION), "tf.Module", "with_name_scope"),
     (Spec(Gives.DECORATOR), "tf.python.util.tf_export", "tf_export keras_export"),
     (
         Spec(Gives.DECORATOR),

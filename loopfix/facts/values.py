@@ -49,6 +49,7 @@ RANDOM = Mark()  # a random op or draw
 STATEFUL = Mark()  # a variable, placeholder or iterator
 UNSEEN = Mark()  # a value that the trace knows nothing about
 OPAQUE = Mark()  # the result of a call that the trace could not enter
+NAMED = Mark()  # the name of what may be a variable
 RARE = Mark()  # a remainder that repeats less often than its loop has passes
 PROBED = Mark()  # an unknown answer about a tensor's type, or about the mode
 

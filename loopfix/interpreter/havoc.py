@@ -116,7 +116,7 @@ def havoc(t: Machine, site: Site, values: Iterable[Value]) -> None:
 def havoc_names(t: Machine, site: Site, module: Scope, words: Iterable[str]) -> None:
     """Whoever imports a module may change what its names lead to, or call what rebinds them."""
     lazies = ((name, each) for name, each in module.slots.items() if isinstance(each, Lazy))
-    rebinders = [name for name, each in lazies if "global" in each.words()]
+    rebinders = [str(name) for name, each in lazies if "global" in each.words()]
     _Reach(t, site).names(module, [*words, *rebinders], sorted(words))
 
 

@@ -7,7 +7,7 @@ from loopfix.facts.arguments import Arguments
 from loopfix.facts.queries import unwrapped
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Role
-from loopfix.facts.values import UNKNOWN, Decorated, Function, Handle, Partial, Symbol, Value
+from loopfix.facts.values import NONE, UNKNOWN, Decorated, Function, Handle, Partial, Symbol, Value
 from loopfix.interpreter import havoc
 from loopfix.models import functions, graph_collections, sessions, tensors
 from loopfix.models.tracer import Model, Tracer
@@ -35,7 +35,10 @@ def mapped(t: Tracer, args: Arguments) -> Handle:
             callee, Arguments(args.site, elements), None if t.dialect.graph else True
         )
 
-    functions.trace(t, functions.new_trace(t, "dataset", args.site), run)
+    if loops.DATASET_DEBUG_MODE in t.graph_state.slots:  # the function runs for each element
+        havoc.opaque_call(t, args.site, callee, {})
+    else:
+        functions.trace(t, functions.new_trace(t, "dataset", args.site), run)
     return _new(t, args)
 
 
@@ -50,6 +53,11 @@ def _source(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
     if symbol.name.endswith("from_generator"):
         havoc.havoc(t, args.site, args.values())
     return _new(t, args)
+
+
+def _debug_mode(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    t.heap.write(t.graph_state, symbol.name, NONE)
+    return NONE
 
 
 def _iterator(t: Tracer, symbol: Symbol | None, args: Arguments) -> Value:
@@ -112,6 +120,7 @@ def call_estimator(t: Tracer, estimator: Handle, name: str, args: Arguments) -> 
 
 
 MODELS: dict[str, Model] = {
+    loops.DATASET_DEBUG_MODE: _debug_mode,
     "tf.estimator.Estimator": _estimator,
     "tf.estimator.TrainSpec": _input_spec,
     "tf.estimator.EvalSpec": _input_spec,

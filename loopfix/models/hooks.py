@@ -14,6 +14,7 @@ from loopfix.facts.queries import is_handle, leaves, marks_of
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Term
 from loopfix.facts.values import (
+    NAMED,
     NONE,
     Class,
     Const,
@@ -124,6 +125,9 @@ class TensorFlowTracer(Tracer):
             return NONE if base.name in ("tf", "np") and name == "newaxis" else None
         if name == "name" and isinstance(base, Unknown | Handle):
             self.notes.reads([Shared.NAMES])  # it may be a variable or a layer
+            if isinstance(base, Unknown):
+                marks = frozenset(mark for mark in base.marks if not isinstance(mark, FrameMark))
+                return Method(base, name, marks | {NAMED})
         if isinstance(base, Decorated) and name == "python_function":
             return base.callee
         if isinstance(base, VariableScope) and name == "reuse":

@@ -4,9 +4,18 @@ from __future__ import annotations
 
 from loopfix.core.sites import Site
 from loopfix.facts.context import FrameMark
-from loopfix.facts.events import PythonNeed, PythonUse
-from loopfix.facts.queries import const_of, is_none, is_symbolic, is_tensor, marks_of, options_of
-from loopfix.facts.values import PROBED, RANDOM, Plain, Seq, Tensor, Unknown, Value
+from loopfix.facts.events import How, PythonNeed, PythonUse
+from loopfix.facts.queries import (
+    const_of,
+    is_none,
+    is_symbolic,
+    is_tensor,
+    leaves,
+    marks_of,
+    options_of,
+)
+from loopfix.facts.shared import Shared
+from loopfix.facts.values import NAMED, PROBED, RANDOM, Plain, Seq, Tensor, Unknown, Value
 from loopfix.interpreter.operators import is_text
 from loopfix.models import state, tensors
 from loopfix.models.tracer import Tracer
@@ -20,6 +29,7 @@ def is_operand(value: Value) -> bool:
 
 
 def needs_value(t: Tracer, need: PythonNeed, value: Value, site: Site, operand: Site) -> bool:
+    _note_names(t, value)
     if need == "test" and RANDOM in value.marks and not is_symbolic(value):
         state.note_effect(t, value.marks)
     if need == "item":
@@ -34,6 +44,12 @@ def needs_value(t: Tracer, need: PythonNeed, value: Value, site: Site, operand: 
     if not is_staged and not is_folded:
         t.emit(PythonUse(site, t.ctx, t.mode, need, operand))
     return True
+
+
+def _note_names(t: Tracer, *values: Value) -> None:
+    """A program that decides by a name needs it whole, unlike one that only shows it."""
+    if t.recorder and any(NAMED in value.marks for value in values):
+        t.notes.reads([Shared.FULL_NAMES])
 
 
 def _may_fold(value: Value) -> bool:
@@ -52,9 +68,14 @@ def staged(t: Tracer, name: str, operands: list[Value], site: Site) -> Value:
 
 
 def compared(t: Tracer, name: str, left: Value, right: Value, site: Site) -> Value | None:
+    _note_names(t, left, right)
     if name in ("In", "NotIn") and t.mode == "graph" and isinstance(right, Seq):
         _compare_objects(t, left, next(iter(right.items.values), right), site)
     equality = name in ("Equal", "NotEqual")
+    if name in ("Is", "IsNot", "In", "NotIn") and not is_none(right):
+        for leaf in (*leaves(left), *leaves(right)):
+            if type(leaf) is Tensor:
+                t.use(leaf, How.CALLED, site)
     if name in ("Is", "IsNot", "In", "NotIn") or (equality and is_none(right)):
         return None
     if not is_operand(left) and not is_operand(right):

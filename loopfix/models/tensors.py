@@ -13,6 +13,7 @@ from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Role, Term
 from loopfix.facts.types import STATIC, Shape, Type
 from loopfix.facts.values import (
+    NAMED,
     NO_MARKS,
     STATEFUL,
     UNSEEN,
@@ -168,7 +169,7 @@ def attribute(t: Tracer, tensor: Tensor, name: str, site: Site) -> Value:
     if name == "dtype":
         return t.symbol(f"tensorflow.{tensor.dtype}") if tensor.dtype else Plain("text", loops)
     if name == "name":
-        return Plain("text", loops)
+        return Plain("text", loops | {NAMED})
     if name == "op" and tensor.store:
         return tensor.changed(kind="op", term=None)
     if name in ("op", "initializer", "graph", "device", "ndim", "trainable"):

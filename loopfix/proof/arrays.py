@@ -31,9 +31,27 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
         if grows and traced and traced.is_compiled:
             yield wrong("XLA cannot make an array grow")
         if not grows and write.head == ".write" and not (array and _fits(log, write, array)):
-            yield Verdict(f"{named(write.site)} may write past the end of the array, which fails")
+            yield Verdict(f"{named(write.site)} may write outside the array, which fails")
+        if array and _may_change_shape(write, array):
+            yield Verdict(f"{named(write.site)} may write values of several shapes, which fails")
     if any(map(is_in_graph, writes)):
         yield from _single_writes(log, writes)
+
+
+def _may_change_shape(write: Term, array: Tensor) -> bool:
+    """An array takes its shape from the first write, so later ones must not depend on the loop."""
+    assert isinstance(write.value, Tensor)
+    if array.args and const_of(array.args.get("infer_shape")) is False:
+        return False
+    value = write.value.inputs[-1]
+    return bool(value.frame and value.op == "slice" and value.shape and None in value.shape)
+
+
+def _starts_below_zero(counter: Term) -> bool:
+    start = counter.value.origin if isinstance(counter.value, Tensor) else None
+    if isinstance(start, Tensor) and start.args:
+        start = start.args.get("value")
+    return type(const_of(start)) is int and const_of(start) < 0
 
 
 def _fits(log: Log, write: Term, array: Tensor) -> bool:
@@ -42,10 +60,10 @@ def _fits(log: Log, write: Term, array: Tensor) -> bool:
     limits = (
         [_limit(frame.test, index, frame.term) for frame in write.ctx.frames()] if write.ctx else []
     )
-    if not size:
+    if not size or _starts_below_zero(index):
         return False
     if (last := _number(index)) is not None:
-        return last < (_number(size) or 0) or (last == 0 and _number(size) is None)
+        return last < (_number(size) or 0)
     for limit in filter(None, limits):
         is_own_size = limit.head == ".size" and _array_of(limit.parts["self"].value) is array
         if is_own_size or not Matcher(log, log).match(limit, size).risk:

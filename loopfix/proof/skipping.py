@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
-from loopfix.facts.terms import CONTENTS, Role, Term
+from loopfix.facts.terms import CONTENTS, LITERAL, Role, Term
 from loopfix.facts.values import Handle, Instance, Tensor
 from loopfix.proof.claim import Verdict, named
 from loopfix.proof.matching import Matcher, Pair
@@ -14,6 +15,8 @@ from loopfix.proof.rewrites import is_closed
 _CONTAINERS = ("list", "tuple", "items", "dict", "slice", "shape")
 # A guard often stands for these: Python fails to divide by them, or to take an item of them.
 _EMPTY = (Term.literal(0).head, Term.literal(0.0).head, "items")
+_NEGATIVE = re.compile(rf"{LITERAL}-\d+")
+_SIZED = ("zeros", "ones", "fill", "full", "eye", "range", "tile", "normal", "uniform")
 
 
 def check(matcher: Matcher, pair: Pair) -> Iterator[Verdict]:
@@ -51,6 +54,8 @@ def _has_fit_operands(term: Term, *, takes_any_tensor: bool = False, depth: int 
 
     def is_fit(operand: Term) -> bool:
         if is_python and operand.head in _EMPTY and not operand.parts and "np." not in term.head:
+            return False
+        if _NEGATIVE.fullmatch(operand.head) and term.head.endswith(_SIZED):
             return False
         if operand.head in _CONTAINERS and not operand.site:
             return all(map(is_fit, operand.parts.values()))

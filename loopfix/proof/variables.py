@@ -170,6 +170,10 @@ def _owned(
     is_sublayer = now.maker.kind == "layer" or was.owner_since(was.ctx.traced.born)
     if user and is_keras and is_sublayer and not claim.keras2 and _has_build(user):
         yield Verdict("`build` would not build it, so Keras 3 could not load its weights")
+    entry = entry_of(was.ctx)
+    is_compiled_call = entry and entry.function and entry.function.decorated is not entry.function
+    if is_keras and is_sublayer and not claim.keras2 and is_compiled_call:
+        yield Verdict("Keras 3 would first build it within the trace, and `fit` would not train it")
     if holders and Shared.FULL_NAMES in matcher.before.reads:
         yield Verdict("a checkpoint that the program restores may not hold it")
     if user and (use := _listing(matcher, user, now)):

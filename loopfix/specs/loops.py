@@ -27,6 +27,7 @@ TRACERS = under("tf.", "function estimator.Estimator estimator.TrainSpec")
 # Their function runs eagerly, when the graph is run.
 PYTHON_OPS = under("tf.", "py_func py_function numpy_function")
 EAGER_SWITCHES = under("tf.config.", "run_functions_eagerly experimental_run_functions_eagerly")
+DATASET_DEBUG_MODE = "tf.data.experimental.enable_debug_mode"
 
 DATASET_SOURCES = (
     under("tf.data.Dataset.", "from_tensor_slices from_tensors from_generator range zip list_files")

@@ -104,6 +104,12 @@ def _is_empty(part: Value) -> bool:
     return rows is not None and all(exact_items(row) == () for row in rows)
 
 
+def _first_operand(tensor: Tensor) -> Tensor | None:
+    """An op that reads only a known shape has no inputs, but it has its argument."""
+    operand = tensor.args.first() if tensor.args else next(iter(tensor.inputs), None)
+    return operand if isinstance(operand, Tensor) else None
+
+
 def _followers(pairs: list[Growth], growths: list[Growth]) -> Iterator[Growth]:
     """The other loop variables whose shapes change with those that grow."""
     for pair in pairs if growths else ():
@@ -117,8 +123,8 @@ def _followers(pairs: list[Growth], growths: list[Growth]) -> Iterator[Growth]:
             ]
             axes.update(i for i in fixed if after[i] != before[i])
         source = pair.grown
-        while source.op in _SHAPE_KEEPING and source.inputs:
-            source = source.inputs[0]
+        while source.op in _SHAPE_KEEPING and (operand := _first_operand(source)):
+            source = operand
         for growth in growths:
             if _is_same(source, growth.initial) or _is_same(source, growth.grown):
                 axes.add(growth.axis)

@@ -60,6 +60,8 @@ def operand_of(value: Value, depth: int = _DEEPEST) -> Operand:
 
 def operands_of(args: Arguments) -> Operands:
     def given(name: str) -> Operand | None:
+        if name == "input" and args.positional and not args.names:
+            return operand_of(args.positional[0])  # the versions call it by different names
         # What lies beyond the known parameters is no reason to doubt the named ones.
         is_named = name in args.names or name in args.keywords
         value = args.get(name) if is_named or name.endswith(("type", "shape")) else None

@@ -13,11 +13,11 @@ from loopfix.facts.types import Type, is_fixed
 from loopfix.facts.values import Const, Handle, Plain, Seq, Tensor, TensorKind, Value
 from loopfix.models import records, tensors
 from loopfix.models.tracer import Tracer
+from loopfix.specs.makers import TF1_STACK
 from loopfix.specs.names import under
 
 _PAIRED = ("tf.nn.rnn_cell.LSTMCell", "tf.nn.rnn_cell.BasicLSTMCell")
 _SINGLE = ("tf.nn.rnn_cell.GRUCell", "tf.nn.rnn_cell.BasicRNNCell")
-_STACK = "tf.nn.rnn_cell.MultiRNNCell"
 _PASSING = under("tf.nn.rnn_cell.", "DropoutWrapper ResidualWrapper DeviceWrapper")
 _OF_KERAS = under("keras.layers.", "LSTMCell GRUCell SimpleRNNCell")
 STATE_COUNTS = {"keras.layers.LSTM": 2, "keras.layers.GRU": 1, "keras.layers.SimpleRNN": 1}
@@ -37,7 +37,7 @@ def _inner_cells(cell: Handle) -> tuple[Value, ...] | None:
     args = cell.args
     if not args or args.more_keywords or "state_is_tuple" in args.keywords:
         return None
-    if cell.name == _STACK:
+    if cell.name == TF1_STACK:
         return exact_items(args.first()) if len(args.values()) == 1 else None
     return (args.keywords.get("cell", args.first()),) if cell.name in _PASSING else None
 
@@ -57,7 +57,7 @@ def zero_state(t: Tracer, cell: Handle, args: Arguments) -> Value:
     args.names = ("batch_size", "dtype")
     if inner := _inner_cells(cell):
         states = [zero_state(t, each, args) for each in inner if isinstance(each, Handle)]
-        return Seq("tuple", states, t.tick()) if cell.name == _STACK else states[0]
+        return Seq("tuple", states, t.tick()) if cell.name == TF1_STACK else states[0]
     batch = const_of(args.get("batch_size"))
     typed = Type(
         dtype_named(args.get("dtype")), (batch if type(batch) is int else None, _units(cell))
@@ -99,7 +99,7 @@ def over_time(t: Tracer, cell: Value, sequence: Value, whole: Tensor) -> Value:
         assert isinstance(each, Handle)
         if inner := _inner_cells(each):
             states = list(map(state, inner))
-            return Seq("tuple", states, t.tick()) if each.name == _STACK else states[0]
+            return Seq("tuple", states, t.tick()) if each.name == TF1_STACK else states[0]
         return _state(t, each, Arguments(whole.site), lambda: part(_units(each), None))
 
     last = cell

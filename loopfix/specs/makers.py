@@ -24,7 +24,8 @@ WRAPPERS = (
     | {"keras.Sequential"}
 )
 RECURRENT_LAYERS = under("keras.layers.", "RNN LSTM GRU SimpleRNN")
-CELL_STACKS = frozenset(["tf.nn.rnn_cell.MultiRNNCell", "keras.layers.StackedRNNCells"])
+TF1_STACK = "tf.nn.rnn_cell.MultiRNNCell"
+CELL_STACKS = frozenset([TF1_STACK, "keras.layers.StackedRNNCells"])
 # How the names of base classes begin.
 KERAS_BASES = ("keras.Layer", "keras.Model", "keras.Sequential", "keras.layers.")
 # Those with no attributes beyond what every layer or module has.

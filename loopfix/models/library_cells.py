@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from loopfix.core.sites import Site
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.conversion import dtype_named, type_of
 from loopfix.facts.events import StartMisfit
@@ -55,14 +56,13 @@ def state_count(cell: Value) -> int | None:
 def zero_state(t: Tracer, cell: Handle, args: Arguments) -> Value:
     t.notes.is_a(Role.OP)
     args.names = ("batch_size", "dtype")
-    if inner := _inner_cells(cell):
-        states = [zero_state(t, each, args) for each in inner if isinstance(each, Handle)]
-        return Seq("tuple", states, t.tick()) if cell.name == TF1_STACK else states[0]
-    batch = const_of(args.get("batch_size"))
-    typed = Type(
-        dtype_named(args.get("dtype")), (batch if type(batch) is int else None, _units(cell))
-    )
-    return _state(t, cell, args, lambda: tensors.make(t, "zeros", args.site, args.values(), typed))
+    dtype, batch = dtype_named(args.get("dtype")), const_of(args.get("batch_size"))
+
+    def zeros(width: int | None) -> Tensor:
+        typed = Type(dtype, (batch if type(batch) is int else None, width))
+        return tensors.make(t, "zeros", args.site, args.values(), typed)
+
+    return _state(t, cell, args.site, zeros)
 
 
 def result(t: Tracer, cell: Handle, args: Arguments, whole: Tensor) -> Value:
@@ -81,7 +81,7 @@ def result(t: Tracer, cell: Handle, args: Arguments, whole: Tensor) -> Value:
     if count == 2 or (count and isinstance(given, Seq)):
         state: Value = Seq("list", [part() for _ in range(count)], t.tick())
     else:
-        state = part("nest") if is_of_keras else _state(t, cell, args, part)
+        state = part("nest") if is_of_keras else _state(t, cell, args.site, lambda _: part())
     if (parts := exact_items(given)) and len(parts) < count:
         t.emit(StartMisfit(args.site, t.ctx, t.mode, "count", args, given, count))
     return Seq("tuple", [part(), state], t.tick())
@@ -95,18 +95,13 @@ def over_time(t: Tracer, cell: Value, sequence: Value, whole: Tensor) -> Value:
         typed = Type(dtype, (*leading, width) if shape else None)
         return tensors.part_of(whole).changed(kind="tensor", dtype=typed.dtype, shape=typed.shape)
 
-    def state(each: Value) -> Value:
-        assert isinstance(each, Handle)
-        if inner := _inner_cells(each):
-            states = list(map(state, inner))
-            return Seq("tuple", states, t.tick()) if each.name == TF1_STACK else states[0]
-        return _state(t, each, Arguments(whole.site), lambda: part(_units(each), None))
-
     last = cell
     while isinstance(last, Handle) and (inner := _inner_cells(last)):
         last = inner[-1]
     width = _units(last) if isinstance(last, Handle) else None
-    return Seq("tuple", [part(width, None, None), state(cell)], t.tick())
+    outputs = part(width, None, None)
+    state = _state(t, cell, whole.site, lambda units: part(units, None))
+    return Seq("tuple", [outputs, state], t.tick())
 
 
 def state_size(t: Tracer, cell: Handle) -> Value | None:
@@ -135,7 +130,13 @@ def _units(cell: Handle) -> int | None:
     return units if type(units) is int else None
 
 
-def _state(t: Tracer, cell: Handle, args: Arguments, part: Callable[[], Value]) -> Value:
+def _state(t: Tracer, cell: Value, site: Site, part: Callable[[int | None], Value]) -> Value:
+    """Nested as the cell nests it. `part` makes one tensor of a width."""
+    assert isinstance(cell, Handle)
+    if inner := _inner_cells(cell):
+        states = [_state(t, each, site, part) for each in inner]
+        return Seq("tuple", states, t.tick()) if cell.name == TF1_STACK else states[0]
+    units = _units(cell)
     if cell.name not in _PAIRED:
-        return part()
-    return records.new_tuple(t, ["c", "h"], Arguments(args.site, [part(), part()]))
+        return part(units)
+    return records.new_tuple(t, ["c", "h"], Arguments(site, [part(units), part(units)]))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from loopfix.facts.conversion import kind_of
-from loopfix.facts.queries import exact_entries, exact_items, is_none, is_tensor
-from loopfix.facts.values import Seq, Value
+from loopfix.facts.queries import exact_entries, exact_items, is_none, is_tensor, leaves
+from loopfix.facts.values import Items, Seq, Value
 
 _DEEPEST = 5
 
@@ -37,6 +37,12 @@ def paired(first: Value, second: Value, path: str = "", depth: int = _DEEPEST) -
     for index, (key, one) in enumerate(ones.items()):
         step = f".{fields[index]}" if len(fields) == len(ones) else key
         yield from paired(one, others[key], path + step, depth - 1)
+
+
+def leaves_held(held: Iterable[Value]) -> list[Value]:
+    """Of an object's parts or slots, where `Items` stands for all that was added to it."""
+    nests = (part.values if isinstance(part, Items) else [part] for part in held)
+    return [leaf for nest in nests for value in nest for leaf in leaves(value)]
 
 
 def tensor_count(value: Value) -> int | None:

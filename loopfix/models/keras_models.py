@@ -7,6 +7,7 @@ from loopfix.facts.context import Batch
 from loopfix.facts.conversion import kind_of, type_of
 from loopfix.facts.graph import ancestors, tensors_of
 from loopfix.facts.keras_events import LayerApplied
+from loopfix.facts.nests import leaves_held
 from loopfix.facts.queries import const_of, is_handle, leaves, tensors_in
 from loopfix.facts.types import DYNAMIC, STATIC, Shape, Type
 from loopfix.facts.values import (
@@ -14,7 +15,6 @@ from loopfix.facts.values import (
     UNKNOWN,
     Handle,
     Instance,
-    Items,
     Map,
     Seq,
     Tensor,
@@ -27,8 +27,7 @@ _TOP = ("top",)  # the slot of a `Sequential` for what its layers make of its `I
 
 
 def parts_of(handle: Handle) -> list[Value]:
-    nests = (part.values if isinstance(part, Items) else [part] for part in handle.parts)
-    return [leaf for nest in nests for value in nest for leaf in leaves(value)]
+    return leaves_held(handle.parts)
 
 
 def inputs_of(model: Value) -> list[Tensor]:

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from loopfix.facts.events import How, VariableMade
-from loopfix.facts.queries import const_of, leaves
+from loopfix.facts.nests import leaves_held
+from loopfix.facts.queries import const_of
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Log, Term
-from loopfix.facts.values import Class, Handle, Instance, Items, Symbol, Value, Variable
+from loopfix.facts.values import Class, Handle, Instance, Symbol, Value, Variable
 from loopfix.proof import listings
 from loopfix.proof.claim import Claim, Verdict, named
 from loopfix.proof.matching import Matcher
@@ -170,10 +171,7 @@ def _tracks(outer: Instance | Handle, inner: Instance, seen: set[Value]) -> bool
     """Whether Keras gets from one layer to another, through attributes, lists and wrappers."""
     seen.add(outer)
     held = [*outer.slots.values(), *(outer.parts if isinstance(outer, Handle) else ())]
-    nests = (
-        each for value in held for each in (value.values if isinstance(value, Items) else [value])
-    )
-    parts = [leaf for nest in nests for leaf in leaves(nest)]
+    parts = leaves_held(held)
     objects = (each for each in parts if isinstance(each, (Instance, Handle)))
     layers = (e for e in objects if isinstance(e, Instance) or e.kind == "layer")
     return inner in parts or any(e not in seen and _tracks(e, inner, seen) for e in layers)

@@ -124,14 +124,13 @@ def _is_size_of_argument(number: Value, call: Called) -> bool:
 
 def _set_anew(loop: PythonLoop, slot: Slot, value: Value) -> Site | None:
     """The one place where pass after pass gives it another value, as a schedule does."""
-    writes = loop.writes.get(slot, {})
-    for site, (ctx, *_) in writes.items() if len(writes) == 1 else ():
-        tests = ctx.conditions[len(loop.ctx.conditions) :]
-        is_drawn = RANDOM in value.marks and loop in value.marks
-        varies = site.is_stepped or loop.counter in value.marks or is_drawn
-        if varies and all(each.site.form == "periodic" for each in tests):
-            return site
-    return None
+    if not (only := loop.only_write(slot)):
+        return None
+    site, write = only
+    tests = write.ctx.conditions[len(loop.ctx.conditions) :]
+    is_drawn = RANDOM in value.marks and loop in value.marks
+    varies = site.is_stepped or loop.counter in value.marks or is_drawn
+    return site if varies and all(each.site.form == "periodic" for each in tests) else None
 
 
 def _is_made_by_pass(value: Value, call: Called, loop: PythonLoop) -> bool:

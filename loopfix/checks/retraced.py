@@ -53,11 +53,10 @@ def _is_new_each_pass(value: Value, given_as: Site, loop: PythonLoop) -> bool:
     if not is_number(value) or type_of(value).dtype != "float32":
         return False
     name = given_as.brief.rpartition(".")[2]
+    writes = (loop.only_write(slot) for slot in loop.writes if slot[1] == name)
     return any(
         value in (old, new) and site.is_stepped and not ctx.conditions_since(loop.ctx)
-        for (_, key), writes in loop.writes.items()
-        if key == name and len(writes) == 1
-        for site, (ctx, old, new) in writes.items()
+        for site, (ctx, old, new) in filter(None, writes)
     )
 
 

@@ -250,6 +250,11 @@ class PythonLoop(Mark):
         self.has_tests = False  # what its first pass does may not be what the others do
         self.first_pass = True
 
+    def only_write(self, slot: Slot) -> tuple[Site, Write] | None:
+        """Where its passes set a slot, if that is one place. A second may undo the first."""
+        writes = self.writes.get(slot, {})
+        return next(iter(writes.items())) if len(writes) == 1 else None
+
 
 @dataclass(eq=False)
 class VariableScope(Value):

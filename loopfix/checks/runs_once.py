@@ -76,7 +76,9 @@ def check(reporter: Reporter) -> None:
             else "Add the values up in a metric, or return them from the step.",
         )
     for draw in reporter.trace.draws:
-        if is_traced_in(draw.ctx, draw.mode) and is_repeated(draw.ctx) and not _may_cache(draw.ctx):
+        if draw.ctx.cached_calls():
+            continue  # it may be drawn once in eager code too
+        if is_traced_in(draw.ctx, draw.mode) and is_repeated(draw.ctx):
             call = draw.site.head.brief
             advice = _FOR_AN_ITEM if call.endswith(("next", ".pop")) else _FOR_A_DRAW
             reporter.report(
@@ -90,11 +92,6 @@ def check(reporter: Reporter) -> None:
                 note=_NOTE,
                 advice=advice.format(call),
             )
-
-
-def _may_cache(ctx: Context) -> bool:
-    """Then it is drawn once in eager code too."""
-    return any(call.function and call.function.may_be_cached for call in ctx.activation.chain())
 
 
 def _turn(ctx: Context) -> str:

@@ -333,6 +333,11 @@ class Context(NamedTuple):
         depth = earlier.activation.depth
         return [call for call in self.activation.chain() if call.depth > depth][::-1]
 
+    def cached_calls(self) -> list[Activation]:
+        """The running calls whose decorator may remember a result, and skip them next time."""
+        calls = self.activation.chain()
+        return [call for call in calls if call.function and call.function.may_be_cached]
+
     def route(self, site: Site) -> tuple[object, ...]:
         """What tells this visit of a site from a visit by another way."""
         # A second trace that is less sure of its tests than the first proves nothing.

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from loopfix.facts.context import Context
 from loopfix.facts.queries import is_number
 from loopfix.facts.terms import LITERAL, Term, computed_from
 from loopfix.facts.values import Handle, Tensor
@@ -25,18 +24,12 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
         # A constructor that moves may go through its own lists, but a size comes from outside.
         is_own = step.head != "builtins.len" and not touches(step.site, edited)
         is_builtin = step.head.startswith("builtins.") and not is_own
-        if _is_wrapped(step.ctx, edited):
+        if any(edited.touched_by(call.site) for call in step.ctx.cached_calls()):
             yield Verdict(f"a decorator decides whether {named(step.site)} runs")
         elif moves_far and is_builtin and not all(map(_is_fixed, step.parts.values())):
             yield Verdict(f"{named(step.site)} looks into what may be filled later")
         elif moves_far and any(_is_late(e, claim) for e in computed_from(step.parts.values())):
             yield Verdict(f"{named(step.site)} reads what may be set later")
-
-
-def _is_wrapped(ctx: Context, edited: Spans) -> bool:
-    """Whether the moved code calls a function whose decorator may cache its result."""
-    functions = (e.function for e in ctx.activation.chain() if edited.touched_by(e.site))
-    return any(each and each.may_be_cached for each in functions)
 
 
 def _is_fixed(operand: Term) -> bool:

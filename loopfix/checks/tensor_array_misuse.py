@@ -13,7 +13,7 @@ from loopfix.facts.conversion import type_of
 from loopfix.facts.dtypes import differ, sure_dtype
 from loopfix.facts.events import ArrayAccess
 from loopfix.facts.graph import ancestors, tensors_of
-from loopfix.facts.indices import is_past, run_of, sum_of
+from loopfix.facts.indices import run_of, sum_of, writes_past_end
 from loopfix.facts.queries import const_of, exact_items, is_none, is_tensor
 from loopfix.facts.repairs import MissingOption, Mistake, Visit, WrongOperand
 from loopfix.facts.types import DYNAMIC, Shape
@@ -212,15 +212,10 @@ def _surely_with(first: ArrayAccess, second: ArrayAccess) -> bool:
 
 
 def _check_size(reporter: Reporter, access: ArrayAccess) -> None:
-    array, index = access.array, access.args.get("index")
-    if (
-        access.method != "write"
-        or not array.args
-        or _option(array, "dynamic_size", False) is not False
-    ):
+    array = access.array
+    if _option(array, "dynamic_size", False) is not False:
         return
-    last = run.last if (run := run_of(index)) else sum_of(index)
-    is_short = is_past(last if _surely_with(access, access) else None, array.args.get("size"))
+    is_short = writes_past_end(access, trusts_index=_surely_with(access, access))
     if (access.overflows or is_short) and not access.ctx.compiled:
         changes = "the array grows, where its size or the index may be the mistake"
         message = f"this writes past the end of `{access.site.subject.brief}`, which cannot grow"

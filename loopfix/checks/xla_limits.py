@@ -8,7 +8,7 @@ from loopfix.checks.reporting import Reporter, chain, is_unconditional
 from loopfix.checks.shape_changes import axis_concatenated
 from loopfix.facts.context import Frame
 from loopfix.facts.events import ArrayAccess, GradientAsked
-from loopfix.facts.indices import is_past, run_of
+from loopfix.facts.indices import run_of, writes_past_end
 from loopfix.facts.queries import is_none
 from loopfix.facts.values import Tensor
 from loopfix.specs import lookup, loops
@@ -75,10 +75,8 @@ def check(reporter: Reporter) -> None:
 
 
 def _must_grow(access: ArrayAccess) -> bool:
-    args, run = access.array.args, run_of(access.args.get("index"))
-    if access.method != "write" or not args or not access.ctx.loop_frames():
-        return False
-    return is_past(run.last if run else None, args.get("size"))
+    is_counter = run_of(access.args.get("index")) is not None
+    return bool(access.ctx.loop_frames()) and writes_past_end(access, trusts_index=is_counter)
 
 
 def _needs_bound(frame: Frame, asked: GradientAsked) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from loopfix.facts.context import Frame
+from loopfix.facts.events import ArrayAccess
 from loopfix.facts.queries import const_of, is_same
 from loopfix.facts.values import UNKNOWN, Tensor, Value
 
@@ -67,10 +68,14 @@ def run_of(index: Value | None) -> Run | None:
     return Run(run.frame, run.first.plus(offset), run.bound and run.bound.plus(offset))
 
 
-def is_past(last: Sum | None, size: Value | None) -> bool:
-    """Whether an array is surely too small for a last index. An empty one is, for any."""
-    excess = last.beyond(sum_of(size)) if last else None
-    return sum_of(size) == Sum(None, 0) if excess is None else excess >= 0
+def writes_past_end(access: ArrayAccess, *, trusts_index: bool) -> bool:
+    """Whether the array is surely too small for a write's last index. An empty one is, for any."""
+    if access.method != "write" or not access.array.args:
+        return False
+    index, size = access.args.get("index"), sum_of(access.array.args.get("size"))
+    last = run.last if (run := run_of(index)) else sum_of(index)
+    excess = last.beyond(size) if last and trusts_index else None
+    return size == Sum(None, 0) if excess is None else excess >= 0
 
 
 def bounds_of(index: Value | None) -> tuple[Sum, Sum | None]:

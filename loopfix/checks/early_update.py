@@ -17,7 +17,7 @@ def check(reporter: Reporter) -> None:
     for branch in reporter.events(ReadyBranch):
         if site := _update_behind(reporter, branch):
             _report(reporter, site, branch, "this branch only gives its result")
-    for awaited in reporter.events(Awaited):
+    for awaited in _idle_waits(reporter):
         for update in _only_awaited(reporter, awaited):
             _report(reporter, update.site, awaited, "this branch only waits for it")
 
@@ -35,13 +35,24 @@ def _report(reporter: Reporter, update: Site, branch: Event, label: str) -> None
     )
 
 
+def _idle_waits(reporter: Reporter) -> list[Awaited]:
+    """Those in a branch of a TF1 graph that does no work of its own."""
+    waits = [
+        each
+        for each in reporter.events(Awaited)
+        if each.ctx.frame and not each.ctx.frame.is_loop
+        if each.mode == "graph" and not each.ctx.assumed
+    ]
+    if not waits:
+        return []
+    busy = {frame for op in reporter.trace.ops if op.op not in _IDLE for frame in op.ctx.frames()}
+    return [each for each in waits if each.ctx.frame not in busy]
+
+
 def _only_awaited(reporter: Reporter, awaited: Awaited) -> list[Tensor]:
-    """Older updates that nothing needs but one branch, which does no work of its own."""
+    """Older updates that nothing needs but one branch."""
     frame, trace = awaited.ctx.frame, reporter.trace
-    if not frame or frame.is_loop or awaited.mode != "graph" or awaited.ctx.assumed:
-        return []
-    if any(op.op not in _IDLE for op in trace.ops if frame in op.ctx.frames()):
-        return []
+    assert frame
     return [
         op
         for op in tensors_in(awaited.ops)

@@ -43,8 +43,8 @@ def parameters_of(name: str, version: Literal[1, 2] | None) -> tuple[str, ...]:
     is what Keras 2 and 3 agree on. A call may take more arguments by position than are named here.
     """
     each = [text.split() for text in generated.signatures().get(name, "").split("|")]
-    if not version and name.endswith("cross_entropy_with_logits"):
-        version = 2  # TensorFlow 1 takes their arguments by name only
+    if not version and name in traits.TF2_ORDER:
+        version = 2
     if version and len(each) == 2:
         each = [each[version - 1]]
     return tuple(parameter for parameter in agreed(each) if parameter != "*")

@@ -25,6 +25,12 @@ UPDATED_COPIES = under("keras.ops.", "slice_update scatter_update") | under(
     "tf.", "tensor_scatter_nd_update tensor_scatter_nd_add tensor_scatter_nd_sub"
 )
 
+# Arguments by position are in TensorFlow 2's order: 1 takes them by name only, or in that order.
+TF2_ORDER = frozenset(
+    f"tf.nn.{kind}_cross_entropy_with_logits"
+    for kind in ("sigmoid", "softmax", "sparse_softmax", "weighted")
+)
+
 # For each library: some fields of a record, and the last names of the calls that have them.
 _TRAITS: dict[str, list[tuple[dict[str, Any], str]]] = {
     "tf": [

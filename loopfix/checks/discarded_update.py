@@ -5,6 +5,7 @@ from __future__ import annotations
 from loopfix.checks.reporting import Reporter, chain, is_traced
 from loopfix.facts.events import Discarded, Evaluation, Gathered
 from loopfix.facts.repairs import LostCopy, LostWrite
+from loopfix.specs import graphs
 
 
 def check(reporter: Reporter) -> None:
@@ -24,10 +25,10 @@ def check(reporter: Reporter) -> None:
 
 
 def _runs_by_itself(event: Discarded) -> bool:
-    """In a function it does, and Keras makes one of a metric's `update_state`."""
+    """In a function it does, and Keras makes one of some methods."""
     functions = (call.function for call in event.ctx.activation.chain() if call.function)
     return bool(event.ctx.traced) or any(
-        each.name == "update_state" and each.owner and each.owner.foreign_bases()
+        each.name in graphs.SELF_RUNNING_METHODS and each.owner and each.owner.foreign_bases()
         for each in functions
     )
 

@@ -10,6 +10,8 @@ FINALIZING_SESSIONS = under(
     "tf.train.", "MonitoredTrainingSession MonitoredSession SingularMonitoredSession Supervisor"
 )
 GRAPH_RESETS = frozenset(["tf.reset_default_graph", "keras.backend.clear_session"])
+# Keras makes a function of these methods of a subclass, so their updates run without being fetched.
+SELF_RUNNING_METHODS = frozenset(["update_state"])
 SUMMARIES = under("tf.summary.", "scalar histogram image audio text tensor_summary")
 LOSSES = under(
     "tf.losses.",

@@ -14,16 +14,8 @@ from loopfix.facts.keras_events import OtherBatch
 from loopfix.facts.queries import const_of, exact_items, is_tensor, tensors_in
 from loopfix.facts.types import DYNAMIC, Shape, is_fixed
 from loopfix.facts.values import Tensor, Value
-from loopfix.specs import lookup
+from loopfix.specs import lookup, masks
 from loopfix.specs.infer import basic
-
-_UNRANKED = frozenset(
-    """element slice abs norm mean reduce_mean std Add Subtract Multiply Divide GreaterThan
-    GreaterThanEqual LessThan LessThanEqual""".split()
-)
-_SCORES = ("sigmoid", "softmax")
-_UNSIGNED = (*_SCORES, "norm", "abs", "sqrt", "square", "cast")
-_PATTERNS = ("eye", "one_hot", "diag", "set_diag")  # they mark as many places in each row
 
 
 def check(reporter: Reporter) -> None:
@@ -139,14 +131,16 @@ def _is_filtered(result: Tensor) -> bool:
         mask, lambda each: each.inputs if each.born > born and each is not values else ()
     )
     is_plain = all(
-        each.op in _UNRANKED for each in sources if each.born > born and each is not values
+        each.op in masks.UNRANKED for each in sources if each.born > born and each is not values
     )
     maker = _maker_of(mask.inputs[0])
     is_measured = values in sources and "int" not in (mask.inputs[0].dtype or "")
     # Above zero, a distance or an indicator only says that an item is there, as in every row.
-    tests_presence = maker in _UNSIGNED and any(const_of(each) == 0 for each in mask.must_agree)
-    is_patterned = any(each.op in _PATTERNS for each in ancestors(mask, since=0))
-    is_uneven = (is_measured or maker in _SCORES) and not (tests_presence or is_patterned)
+    tests_presence = maker in masks.UNSIGNED and any(
+        const_of(each) == 0 for each in mask.must_agree
+    )
+    is_patterned = any(each.op in masks.PATTERNS for each in ancestors(mask, since=0))
+    is_uneven = (is_measured or maker in masks.SCORES) and not (tests_presence or is_patterned)
     return is_plain and is_uneven and _is_open(result.shape or (None,))
 
 

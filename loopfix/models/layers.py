@@ -2,23 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from functools import partial
 
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.context import Frame
-from loopfix.facts.conversion import dtype_named, kind_of, type_of
+from loopfix.facts.conversion import dtype_named, type_of
 from loopfix.facts.events import How, LoopInput, Maker
 from loopfix.facts.keras_events import ModelMade
-from loopfix.facts.queries import (
-    const_of,
-    is_handle,
-    is_none,
-    is_tensor,
-    leaves,
-    marks_of,
-    tensors_in,
-)
+from loopfix.facts.queries import is_handle, is_none, leaves, marks_of, tensors_in
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Role, Term
 from loopfix.facts.types import Type
@@ -50,17 +41,17 @@ from loopfix.models import (
     keras_inputs,
     keras_models,
     keras_steps,
+    layer_outputs,
     library_cells,
     subclasses,
     tensors,
-    typed_calls,
     updates,
     variables,
 )
 from loopfix.models.keras_models import parts_of
 from loopfix.models.tracer import Model, Tracer
-from loopfix.models.types import operand_of, operands_of, shape_given
-from loopfix.specs import layer_types, lookup, makers
+from loopfix.models.types import shape_given
+from loopfix.specs import makers
 from loopfix.specs.generated import names_in
 
 _CODE = Function | Partial | Decorated | Instance
@@ -154,41 +145,10 @@ def _layer_function(t: Tracer, symbol: Symbol, args: Arguments) -> Value | None:
         variables.note_named(t, args)
     t.notes.writes([Shared.COLLECTIONS])
     _hand_over_code(t, args.values(), args)
-    output = _typed(t, symbol.name, args, subclasses.output(t, args), args)
+    output = layer_outputs.typed(t, symbol.name, args, subclasses.output(t, args), args)
     is_new = symbol.name.startswith("tf.layers.") and variables.makes_anew(t, args)
     graph_collections.note_layer_options(t, args, output, makes_weights=is_new)
     return output
-
-
-def _typed(
-    t: Tracer, name: str, options: Arguments | None, output: Tensor, args: Arguments, born: int = 0
-) -> Tensor:
-    """Give a layer's result its type, where that is known."""
-    asks_more = any(key.startswith("return_") for key in args.keywords) or args.more_keywords
-    if options and not asks_more and layer_types.gives_one_tensor(name, operands_of(options)):
-        dtype, shape = layer_types.output_of(name, operands_of(options), operand_of(args.first()))
-        if not _keeps_type(options.get("activation")):
-            dtype = shape = None
-        rows = type_of(args.first()).shape if t.ctx.batch and is_tensor(args.first()) else None
-        if shape and rows and shape[0] is None:  # no layer changes the batch
-            shape = (rows[0], *shape[1:])
-        if not typed_calls.has_default_format(t) and re.search(r"\dD", name):
-            shape = None
-        is_default = t.keras_float and typed_calls.has_default_policy(t)
-        dtype = dtype if is_default else None
-        if born and lookup.gives_float(name) and (mixed := typed_calls.mixed_float(t, born)):
-            dtype = dtype_named(options.get("dtype")) if options.get("dtype") else mixed
-        output.kind, output.call = "tensor", name
-        tensors.give_type(output, Type(dtype, shape))
-    return output
-
-
-def _keeps_type(activation: Value | None) -> bool:
-    """One that is not known may well change the width, as a gate or a maxout does."""
-    if isinstance(activation, (Handle, Symbol)):
-        return layer_types.keeps_type(activation.name)
-    name = const_of(activation)
-    return is_none(activation) or layer_types.keeps_type(f"keras.activations.{name}")
 
 
 def _hand_over_code(t: Tracer, values: list[Value], args: Arguments) -> None:
@@ -266,20 +226,7 @@ def _apply(t: Tracer, handle: Handle, args: Arguments) -> Value:
         inner = _call_parts(t, handle, args)
     for result in inner:
         t.notes.operand(result)
-    output = _typed(
-        t, handle.name, handle.args, subclasses.output(t, args, *inner), args, handle.born
-    )
-    if any(isinstance(name, str) and name != "trainable" for name in handle.slots):
-        output.dtype = output.shape = None  # an option has been set anew
-    if handle.name.startswith("keras.losses.") and not handle.option("reduction"):
-        output.kind, output.dtype, output.shape = "tensor", _loss_dtype(t, handle, args), ()
-    elif handle.name == "keras.Sequential" and inner:
-        _hand_on(output, inner[-1])
-    elif typed := keras_models.output_type(t, handle, args) or _of_wrapper(handle, args, inner):
-        output.kind = "tensor"
-        tensors.give_type(output, typed)
-        if handle.name == "keras.Model" and handle.args:
-            _keep_floating(output, keras_models.outputs_of(handle.args))
+    output = layer_outputs.of_call(t, handle, args, inner)
     if handle.name == "keras.layers.Lambda":
         keras_inputs.note_late_reads(t, next(iter(parts_of(handle)), None), output)
     is_rolled = truth(handle.option("unroll") or NONE) is False
@@ -290,26 +237,6 @@ def _apply(t: Tracer, handle: Handle, args: Arguments) -> Value:
     if library_cells.is_plain_cell(handle):
         return library_cells.result(t, handle, args, output)
     return library_cells.with_states(t, handle, args, output) or output
-
-
-def _loss_dtype(t: Tracer, loss: Handle, args: Arguments) -> str | None:
-    """Keras 3 computes in the loss's own dtype, and Keras 2 in that of the predictions."""
-    is_default = typed_calls.has_default_policy(t) and not loss.option("dtype")
-    predicted = type_of(args.keywords.get("y_pred") or args.second()).dtype
-    is_keras3 = t.dialect.is_keras3
-    return t.keras_float if is_default and (is_keras3 or predicted == "float32") else None
-
-
-def _of_wrapper(wrapper: Handle, args: Arguments, inner: list[Value]) -> Type | None:
-    """The type of what a wrapper gives, where that is one tensor."""
-    shape = type_of(args.first()).shape or ()
-    dtype, row = type_of(inner[0]) if inner and is_tensor(inner[0]) else Type()
-    if not row or len(shape) < 3:
-        return None
-    if wrapper.name == "keras.layers.TimeDistributed":
-        return Type(dtype, (*shape[:2], *row[1:]))
-    is_joined = wrapper.name == "keras.layers.Bidirectional" and not wrapper.option("merge_mode")
-    return Type(dtype, (*row[:-1], None)) if is_joined else None
 
 
 def _widths(layer: Handle, args: Arguments) -> Term | None:
@@ -353,14 +280,14 @@ def _call_parts(t: Tracer, wrapper: Handle, args: Arguments) -> list[Value]:
             if wrapper.name == "keras.layers.RNN":
                 inputs = inputs[:1] * 2
             elif wrapper.name == "keras.layers.Bidirectional" and inputs:
-                _hand_on(inputs[0], args.first())
+                layer_outputs.hand_on(inputs[0], args.first())
             elif wrapper.name == "keras.layers.TimeDistributed" and inputs:
                 shape = type_of(args.first()).shape
                 # Keras 2 folds time into the batch.
                 row = args.first().changed(shape=(None, *shape[2:])) if shape else UNKNOWN
-                _hand_on(inputs[0], row if len(shape or ()) > 2 else UNKNOWN)
+                layer_outputs.hand_on(inputs[0], row if len(shape or ()) > 2 else UNKNOWN)
             elif is_stack and inputs:
-                _hand_on(inputs[0], handed)
+                layer_outputs.hand_on(inputs[0], handed)
             handed = t.call_back(part, Arguments(args.site, inputs), None)
             results.append(handed)
         elif isinstance(part, Instance) and wrapper.name.endswith("Decoder"):
@@ -371,19 +298,6 @@ def _call_parts(t: Tracer, wrapper: Handle, args: Arguments) -> list[Value]:
             _hand_over_code(t, [part], args)
             handed = handed if isinstance(part, (Tensor, Const)) else UNKNOWN
     return [*results, handed] if is_stack else results
-
-
-def _hand_on(given: Value, source: Value) -> None:
-    if isinstance(given, Tensor) and kind_of(source) == "tensor":
-        given.kind = "tensor"
-        tensors.give_type(given, type_of(source))
-        _keep_floating(given, source)
-
-
-def _keep_floating(result: Tensor, last: Value) -> None:
-    """A model whose last layer gives floats does too."""
-    if isinstance(last, Tensor) and last.op == "layer" and lookup.gives_float(last.call):
-        result.call = last.call
 
 
 def _initial_value(t: Tracer, initializer: Handle, args: Arguments) -> Value:

@@ -7,8 +7,8 @@ from collections.abc import Hashable
 from loopfix.facts.call_events import Called
 from loopfix.facts.context import Context, PythonLoop
 from loopfix.facts.conversion import type_of
-from loopfix.facts.graph import ancestors
-from loopfix.facts.queries import identity, leaves
+from loopfix.facts.graph import ancestors, tensors_of
+from loopfix.facts.queries import const_of, identity, leaves
 from loopfix.facts.types import STATIC
 from loopfix.facts.values import UNKNOWN, Const, Holder, Plain, Tensor, Value, Variable
 
@@ -59,6 +59,12 @@ def _may_change_shape(call: Called, loop: PythonLoop) -> bool:
     sizes = (size for each in made if each.born > loop.born for size in _sizes_given(each))
     captured = [value for _, value in call.traced.captured.values()]
     return any(loop in size.marks or size in captured for size in sizes) or _is_resized(call, loop)
+
+
+def is_size_of_argument(number: Value, call: Called) -> bool:
+    """As a batch size is. Another one then comes with a trace of its own."""
+    batches = (each for each in tensors_of(call.args.values()) if each.op == "get_next")
+    return any(each.shape and each.shape[0] == const_of(number) for each in batches)
 
 
 def _sizes_given(op: Tensor) -> list[Value]:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from itertools import product
 
-from loopfix.checks.calls import follows, loops_reusing, signature
+from loopfix.checks.calls import follows, is_size_of_argument, loops_reusing, signature
 from loopfix.checks.reporting import Reporter
 from loopfix.core.sites import Site
 from loopfix.facts.call_events import Called, Rebound
 from loopfix.facts.context import PythonLoop, Slot, Traced
 from loopfix.facts.conversion import is_numpy
 from loopfix.facts.events import Event
-from loopfix.facts.graph import tensors_of
 from loopfix.facts.keras_events import ChangedBetweenSteps, StaleTrainable, Stepped
 from loopfix.facts.queries import const_of, is_frozen_object, is_number, is_same, leaves, marks_of
 from loopfix.facts.values import NONE, RANDOM, Const, Handle, Instance, Plain, Value
@@ -28,7 +27,7 @@ def check(reporter: Reporter) -> None:
         for slot, (read, value) in call.traced.captured.items():
             if isinstance(const_of(value), str) and value not in call.traced.compared:
                 continue  # it may be no more than a label
-            if type(const_of(value)) is int and _is_size_of_argument(value, call):
+            if type(const_of(value)) is int and is_size_of_argument(value, call):
                 continue
             for change in changes:
                 if (
@@ -114,12 +113,6 @@ def _goes_on(loop: PythonLoop, change: Rebound) -> bool:
     """Whether a later pass surely calls the same function after the change."""
     is_last = any((each.site, each.arm) in loop.last_arms for each in change.ctx.conditions)
     return loop in change.ctx.loops and not is_last and not loop.makes_functions
-
-
-def _is_size_of_argument(number: Value, call: Called) -> bool:
-    """As a batch size is. Another one then comes with a trace of its own."""
-    batches = (each for each in tensors_of(call.args.values()) if each.op == "get_next")
-    return any(each.shape and each.shape[0] == const_of(number) for each in batches)
 
 
 def _set_anew(loop: PythonLoop, slot: Slot, value: Value) -> Site | None:

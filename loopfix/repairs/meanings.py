@@ -12,8 +12,7 @@ from loopfix.facts.values import UNKNOWN, Class, Scope, Symbol, Value
 from loopfix.repairs.choice import NoFixError
 from loopfix.source.chunk import chunk_at
 from loopfix.source.tree import Tree
-
-_KERAS_BASES = ("keras.Layer", "keras.Model", "keras.Sequential", "keras.layers.")
+from loopfix.specs.makers import KERAS_BASES
 
 
 def value_of(activation: Activation, name: str) -> Value:
@@ -33,7 +32,7 @@ def is_at(tree: Tree, site: Site, node: cst.CSTNode) -> bool:
 
 
 def is_keras(cls: Class) -> bool:
-    return any(base.startswith(_KERAS_BASES) for base in cls.foreign_bases())
+    return any(base.startswith(KERAS_BASES) for base in cls.foreign_bases())
 
 
 def _name_for(activation: Activation, library: str, usual: str) -> str:

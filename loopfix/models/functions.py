@@ -212,7 +212,7 @@ def call(t: Tracer, function: Decorated, args: Arguments) -> Value:
     traced.is_compiled = truth(options.get("compiles", NONE)) is not False
     if not t.ctx.traced:
         _note_call(t, function, args, traced, has_signature=not is_none(signature))
-    return _returned(trace(t, traced, run), function.site)
+    return _returned(trace(t, traced, run))
 
 
 def _note_call(
@@ -232,7 +232,7 @@ def _is_of_pass(scope: Scope | None, loops: list[PythonLoop]) -> bool:
     return bool(scope and loops and scope.born > loops[-1].born)
 
 
-def _returned(result: Value, site: Site) -> Value:
+def _returned(result: Value) -> Value:
     """A TensorArray comes back from a `tf.function` as a bare tensor, with none of its methods."""
     for tensor in tensors_in(result):
         if tensor.kind == "array" and tensor.op == "argument":

@@ -84,12 +84,14 @@ def _needs_bound(frame: Frame, asked: GradientAsked) -> bool:
     args = frame.options or frame.args
     is_while = frame.api in ("while", "keras.ops.fori_loop", *loops.WHILE_LOOPS)
     is_bounded = args and not is_none(args.get("maximum_iterations"))
+    if not frame.ctx.compiled or not is_while or is_bounded:
+        return False
     varying = (op for op in reached(asked) if op.frame is frame and frame.varies in op.marks)
     is_linear = not any(map(_is_nonlinear, varying))
     is_of_tape = asked.site.head.brief.endswith(".gradient")
     is_off_tape = is_of_tape and not frame.ctx.is_in("GradientTape")
     is_off_tape |= any(each.name.endswith("stop_recording") for each in frame.ctx.blocks)
-    return frame.ctx.compiled and is_while and not (is_bounded or is_linear or is_off_tape)
+    return not (is_linear or is_off_tape)
 
 
 def _is_nonlinear(op: Tensor) -> bool:

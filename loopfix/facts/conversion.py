@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from math import inf
+
 from loopfix.facts.queries import const_of, leaves
-from loopfix.facts.types import STATIC, Type, dtype_spelled
+from loopfix.facts.types import STATIC, UNTYPED, Type, dtype_spelled
 from loopfix.facts.values import Const, Either, Plain, Seq, Symbol, Tensor, TensorKind, Value
 
 PYTHON_DTYPES = {bool: "bool", int: "int32", float: "float32", str: "string"}
+_SCALARS = {dtype: Type(dtype, ()) for dtype in (None, *PYTHON_DTYPES.values())}
 _DEEPEST = 4
 _LARGEST = {int: 2**31 - 1, float: 3.4e38}
 
 
 def kind_of(value: Value) -> TensorKind:
     if isinstance(value, (Const, Plain)):
-        is_known = type_of(value) != Type() or getattr(value, "kind", "") == "array"
+        is_known = type_of(value) != UNTYPED or getattr(value, "kind", "") == "array"
         return "tensor" if is_known else "nest"
     if not isinstance(value, Either):
         return value.kind if isinstance(value, Tensor) else "nest"
@@ -23,10 +26,10 @@ def kind_of(value: Value) -> TensorKind:
 
 def type_of(value: Value, depth: int = _DEEPEST) -> Type:
     if isinstance(value, Tensor):
-        return Type(value.dtype, value.shape)
+        return tuple.__new__(Type, (value.dtype, value.shape))  # at half the cost of `Type`
     if isinstance(value, Const) and (kind := type(value.value)) in PYTHON_DTYPES:
-        is_wide = kind in _LARGEST and _LARGEST[kind] < abs(value.value) < float("inf")
-        return Type(None if is_wide else PYTHON_DTYPES[kind], ())
+        is_wide = kind in _LARGEST and _LARGEST[kind] < abs(value.value) < inf
+        return _SCALARS[None if is_wide else PYTHON_DTYPES[kind]]
     if isinstance(value, Plain):
         return Type(value.dtype, () if value.kind == "number" else value.shape)
     if isinstance(value, Either):
@@ -36,8 +39,8 @@ def type_of(value: Value, depth: int = _DEEPEST) -> Type:
         rows = [type_of(row, depth - 1) for row in value.items.values]
         dtype, shape = _of_rows(rows, value.items.exact)
         # A graph narrows a list of NumPy's 64-bit values, and eager code does not.
-        return Type(None if any(map(is_numpy, leaves(value))) else dtype, shape)
-    return Type()
+        return Type(None if dtype and any(map(is_numpy, leaves(value))) else dtype, shape)
+    return UNTYPED
 
 
 def is_numpy(value: Value) -> bool:

@@ -20,6 +20,9 @@ class Type(NamedTuple):
     shape: Shape | None = None
 
 
+UNTYPED = Type()
+
+
 class Parts(NamedTuple):
     """The results of an op that has several. If not `exact`, one type stands for them all."""
 
@@ -36,7 +39,7 @@ Form = Literal["", "python", "numpy", "data", "none", "dynamic size", "ellipsis"
 class Operand(NamedTuple):
     """One argument of an op."""
 
-    type: Type = Type()  # of the tensor that it is, or that it converts to when it stands alone
+    type: Type = UNTYPED  # of the tensor that it is, or that it converts to when it stands alone
     is_tensor: bool = False
     literal: bool | int | float | str | None = None  # a known Python value, or a dtype's name
     items: tuple[Operand, ...] | None = None  # of a list or tuple whose length is known

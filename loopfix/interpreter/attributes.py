@@ -37,10 +37,10 @@ _LONGEST_PATH = 200
 def get(t: Machine, base: Value, name: str, site: Site) -> Value:
     if isinstance(base, Instance):
         return _of_instance(t, base, name, site)
-    if found := t.attribute(base, name, site):
-        return found
     if isinstance(base, Symbol):
         return t.symbol(f"{base.path}.{name}") if len(base.path) < _LONGEST_PATH else UNKNOWN
+    if found := t.attribute(base, name, site):
+        return found
     if isinstance(base, Module):
         return modules.member(t, base, name) or UNKNOWN
     if isinstance(base, Either):
@@ -149,16 +149,22 @@ def _put_in_instance(t: Machine, instance: Instance, name: str, value: Value, si
         else:
             t.notes.fails(f"`{site.brief}` cannot be assigned to")
         return
-    if any(isinstance(each, Class) and each.is_frozen for each in lineage):
-        t.notes.fails(f"`{site.brief}` cannot be assigned to")
     own = [each for each in lineage if isinstance(each, Class)]
-    if all("__slots__" in each.slots for each in own) and not instance.cls.foreign_bases():
-        t.notes.doubts(f"`__slots__` may leave no room for `{name}`")
-    if t.recorder and any("__getattr__" in each.slots for each in own):
-        t.notes.doubts(f"`{name}` may hide an attribute that `__getattr__` supplies")
-    if any(isinstance(each, Class) and "__setattr__" in each.slots for each in lineage):
+    if t.recorder:
+        _note_refusals(t, own, name, site)
+    if any("__setattr__" in each.slots for each in own):
         converted = havoc.opaque_call(t, site, instance, {name: value})
         value = converted if is_plain(value) else value
     if name == "__dict__":  # any attribute may come with it
         havoc.opaque_call(t, site, instance, {name: value})
     t.store(instance, name, value, site)
+
+
+def _note_refusals(t: Machine, classes: list[Class], name: str, site: Site) -> None:
+    """Why an instance of the first of these may not take an attribute."""
+    if any(each.is_frozen for each in classes):
+        t.notes.fails(f"`{site.brief}` cannot be assigned to")
+    if all("__slots__" in each.slots for each in classes) and not classes[0].foreign_bases():
+        t.notes.doubts(f"`__slots__` may leave no room for `{name}`")
+    if any("__getattr__" in each.slots for each in classes):
+        t.notes.doubts(f"`{name}` may hide an attribute that `__getattr__` supplies")

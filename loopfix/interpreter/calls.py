@@ -29,6 +29,7 @@ from loopfix.source import nodes, scopes
 
 DEEPEST_CALL = 24
 _MOST_REENTRIES = 2
+_OBJECTS = frozenset([Function, Partial, Instance, Map])
 
 
 def call(t: Machine, callee: Value, args: Arguments) -> Value:
@@ -103,10 +104,10 @@ def _fill(t: Machine, instance: Instance, args: Arguments) -> None:
 def refusal(t: Machine, function: Function, args: Arguments) -> str:
     """Why a function is not entered, or the empty string."""
     activation, node = t.ctx.activation, function.site.node
-    running = [a for a in activation.chain() if a.function and a.function.site.node is node]
-    if len(running) > _MOST_REENTRIES or any(
-        a.identity == _identity(function, args) for a in running
-    ):
+    running = [
+        a.identity for a in activation.chain() if a.function and a.function.site.node is node
+    ]
+    if running and (len(running) > _MOST_REENTRIES or _identity(function, args) in running):
         return f"`{function.name}` is recursive"
     if activation.depth >= DEEPEST_CALL:
         return f"`{function.name}` is more than {DEEPEST_CALL} calls deep"
@@ -115,10 +116,7 @@ def refusal(t: Machine, function: Function, args: Arguments) -> str:
 
 def _identity(function: Function, args: Arguments) -> list[object]:
     """A call with other code or objects to work on, such as a nested wrapper, is no recursion."""
-    return [
-        function,
-        *(v for v in args.values() if isinstance(v, (Function, Partial, Instance, Map))),
-    ]
+    return [function, *[value for value in args.values() if type(value) in _OBJECTS]]
 
 
 def _enter(t: Machine, function: Function, args: Arguments) -> Value:
@@ -138,17 +136,18 @@ def activate(t: Machine, function: Function, args: Arguments, to_yield: bool = F
     caller, (chunk, node) = t.ctx.activation, function.site
     scope = Scope(function.closure, t.tick())
     scope.name, scope.locals = function.full_name, scopes.local_names(node)
-    for name, value in binding.bind(function, args, t.tick()).items():
-        scope.slots[name] = t.notes.labelled(value)
-    if t.recorder and not binding.fits(function, args):
-        t.notes.fails(f"`{function.full_name}` would get arguments that it does not take")
+    scope.slots.update(binding.bind(function, args, t.tick()).items())
+    if t.recorder:
+        scope.slots = {name: t.recorder.labelled(value) for name, value in scope.slots.items()}
+        if not binding.fits(function, args):
+            t.notes.fails(f"`{function.full_name}` would get arguments that it does not take")
     receiver = args.positional[0] if args.positional else None
     activation = Activation(
         scope, chunk, function, caller, args.site, receiver, caller.depth + 1, t.ctx
     )
     activation.stops_at_yield, activation.identity = to_yield, _identity(function, args)
     activation.given = args.positional
-    with t.within(t.ctx._replace(activation=activation)):
+    with t.within(t.ctx.in_call(activation)):
         t.entering(activation, partial(_run_body, t, activation, node))
     if activation.yields:
         yielded = [value for _, value in activation.yields]
@@ -172,6 +171,6 @@ def _run_body(t: Machine, activation: Activation, node: nodes.Callable) -> None:
 def _is_stub(node: cst.FunctionDef) -> bool:
     """A function that does nothing stands for an override that is out of sight."""
     return all(
-        isinstance(each, cst.Pass) or (isinstance(each, cst.Expr) and not nodes.words(each))
+        type(each) is cst.Pass or (type(each) is cst.Expr and not nodes.words(each))
         for each in nodes.statements(node.body)
     )

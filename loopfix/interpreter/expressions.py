@@ -80,12 +80,14 @@ def _name(t: Machine, node: cst.Name) -> Value:
     scope, name = t.ctx.activation.scope, node.value
     if name in _LITERAL_NAMES:
         return _LITERAL_NAMES[name]
-    owner = scope if name in scope.slots and not scope.declared else scope.owner_of(name)
+    if name in scope.slots and not scope.declared:
+        return t.read_slot(scope, name)
+    owner = scope.owner_of(name)
     if owner and name in owner.slots:
         value = t.read_slot(owner, name)
         if name in scope.declared:
             return t.loaded(owner, name, value, t.site(node))
-        if owner is not scope:
+        if owner is not scope and t.ctx.traced:
             t.captured(owner, name, value, t.site(node))
         return value
     if owner is scope:
@@ -212,7 +214,7 @@ def arguments(t: Machine, call: cst.CSTNode, written: Sequence[cst.Arg]) -> Argu
             args.add(items.values)
         else:
             args.written[len(args.positional) + len(args.unplaced)] = t.site(arg.value)
-            args.add([value])
+            (args.unplaced if args.more_positional else args.positional).append(value)
     return args
 
 

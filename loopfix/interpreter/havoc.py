@@ -32,6 +32,7 @@ from loopfix.facts.values import (
     Marks,
     Method,
     Module,
+    Parameter,
     Partial,
     Plain,
     Scope,
@@ -47,6 +48,7 @@ from loopfix.interpreter.machine import Machine
 from loopfix.source import nodes, scopes
 
 _ANY_CALL = (Shared.OBJECTS, Shared.COLLECTIONS, Shared.ENVIRONMENT, Shared.FILES)
+_LEAVES = frozenset([Const, Symbol, Unknown, Parameter])
 _REBINDS = (cst.Global, cst.Nonlocal)
 
 
@@ -57,6 +59,9 @@ def opaque_call(t: Machine, site: Site, callee: Value, args: Mapping[int | str, 
     )
     values = [callee, *receiver.values(), *args.values()]
     result: Value = Unknown(result_marks(values) | {OPAQUE, *t.ctx.loops})
+    if not t.recorder:
+        havoc(t, site, values)
+        return result
     with t.notes.call("call", site, {**receiver, "callee": callee, **args}, Role.OPAQUE):
         t.notes.writes((*_ANY_CALL, *_settings_in_reach(t, callee)))
         havoc(t, site, values)
@@ -100,8 +105,11 @@ def _is_object(value: Value) -> bool:
 def result_marks(values: list[Value]) -> Marks:
     """The marks of what unseen code computes from values."""
     marks = blurred(marks_of(*values)) | {UNSEEN}
-    sees_tensor = any(isinstance(leaf, Tensor) for value in values for leaf in leaves(value))
-    return marks | {PROBED} if sees_tensor else marks
+    for value in values:
+        for leaf in leaves(value):
+            if isinstance(leaf, Tensor):
+                return marks | {PROBED}
+    return marks
 
 
 def havoc(t: Machine, site: Site, values: Iterable[Value]) -> None:
@@ -133,7 +141,7 @@ class _Reach:
 
     def visit(self, value: Value, *, is_direct: bool = False) -> None:
         heap = self.t.heap
-        if isinstance(value, Const) or (type(value) is Unknown and not value.sources):
+        if type(value) in _LEAVES and not value.sources:
             return
         if value in self.seen:
             heap.stale.pop(value, None)  # type: ignore[call-overload]

@@ -25,6 +25,26 @@ MOST_ITEMS = 64
 _ALIKE = (Const, Symbol, Plain, Unknown)  # the others are the same only if they are one object
 
 
+class _Watch:
+    """A class, as a generator would cost three times as much on each branch."""
+
+    __slots__ = ("_journals",)
+
+    def __init__(self, journals: list[Changes]) -> None:
+        self._journals = journals
+
+    def __enter__(self) -> Changes:
+        self._journals.append({})
+        return self._journals[-1]
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        before = self._journals.pop()
+        if self._journals:
+            note = self._journals[-1].setdefault
+            for slot, value in before.items():
+                note(slot, value)
+
+
 class Heap:
     def __init__(self) -> None:
         self._journals: list[Changes] = []
@@ -35,10 +55,12 @@ class Heap:
         self.stale: dict[Holder, None] = {}
 
     def write(self, holder: Holder, key: Hashable, value: Value) -> None:
-        if self._journals:
-            self._journals[-1].setdefault((holder, key), holder.slots.get(key, ABSENT))
-        for trail in self._trails:
-            trail.setdefault((holder, key), holder.slots.get(key, ABSENT))
+        if self._journals or self._trails:
+            slot, old = (holder, key), holder.slots.get(key, ABSENT)
+            if self._journals:
+                self._journals[-1].setdefault(slot, old)
+            for trail in self._trails:
+                trail.setdefault(slot, old)
         self._put(holder, key, self.label(value) if self.label else value)
 
     def _put(self, holder: Holder, key: Hashable, value: Value) -> None:
@@ -57,18 +79,9 @@ class Heap:
     def close_trail(self, trail: Changes) -> None:
         self._trails = [each for each in self._trails if each is not trail]
 
-    @contextmanager
-    def watch(self) -> Iterator[Changes]:
+    def watch(self) -> _Watch:
         """Collect the earlier value of each slot that the block writes."""
-        before: Changes = {}
-        self._journals.append(before)
-        try:
-            yield before
-        finally:
-            self._journals.pop()
-            if self._journals:
-                for slot, value in before.items():
-                    self._journals[-1].setdefault(slot, value)
+        return _Watch(self._journals)
 
     @contextmanager
     def for_good(self) -> Iterator[None]:
@@ -82,9 +95,10 @@ class Heap:
     def undo(self, before: Changes, older_than: int) -> Changes:
         """Restore the holders that existed before a block, and return what it had written."""
         after: Changes = {}
-        for (holder, key), value in before.items():
+        for slot, value in before.items():
+            holder, key = slot
             if holder.born < older_than:
-                after[holder, key] = holder.slots.get(key, ABSENT)
+                after[slot] = holder.slots.get(key, ABSENT)
                 self._put(holder, key, value)
         return after
 
@@ -96,13 +110,14 @@ def join(values: Sequence[Value], *, all_run: bool = False) -> Value:
     first = values[0]
     if values.count(first) == len(values):
         return first
-    if contents := [value for value in values if isinstance(value, Items)]:
-        return _join_items(contents, all_run)
+    if Items in map(type, values):
+        return _join_items([value for value in values if type(value) is Items], all_run)
     options: list[Value] = []
     for value in values:
-        if isinstance(value, Either):
-            options += [new for new in value.options if not _is_among(new, options)]
-        elif not _is_among(value, options):
+        if type(value) is Either:
+            new = value.options
+            options += [each for each in new if not _is_among(each, options)] if options else new
+        elif not options or not _is_among(value, options):
             options.append(value)
         if len(options) > _MOST_OPTIONS:
             return Unknown(marks_of(*(option for each in values for option in options_of(each))))

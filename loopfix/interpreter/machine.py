@@ -49,6 +49,7 @@ from loopfix.source.imports import Resolver
 
 # Expressions evaluated before calls are no longer entered.
 STEPS_PER_FUNCTION = 3_000
+_DATA = (Const, Plain)
 
 
 class Flow(IntEnum):
@@ -161,7 +162,7 @@ class Library(ABC):
 
     @abstractmethod
     def captured(self, holder: Holder, key: Hashable, value: Value, site: Site) -> None:
-        """A function reads a name of a scope around it."""
+        """A function that the library traces reads a name of a scope around it."""
 
     @abstractmethod
     def repeats_surely(self) -> bool:
@@ -231,7 +232,7 @@ class Machine(Language, Library):
         """The present context, for code that depends on a value or on the current step."""
         is_chance = subject is not None and RANDOM in subject.marks
         condition = Condition(kind, site, self.notes.term(subject), 0, is_chance)
-        return self.ctx._replace(conditions=(*self.ctx.conditions, condition))
+        return self.ctx.with_conditions((*self.ctx.conditions, condition))
 
     def in_block(self, ctx: Context, kind: BlockKind, name: str, term: Term | None) -> Context:
         return ctx._replace(blocks=(*ctx.blocks, Block(kind, name, term)))
@@ -256,9 +257,9 @@ class Machine(Language, Library):
         self, holder: Holder, key: Hashable, value: Value, site: Site, added: Value | None = None
     ) -> None:
         """The program writes to a slot. `added` is the new part of the value, if not all is."""
-        if self.ctx.loops and not self.ctx.traced and isinstance(value, (Const, Plain)):
-            write = Write(self.ctx, holder.slots.get(key), value)
-            for loop in (each for each in self.ctx.loops if holder.born <= each.born):
+        for loop in self.ctx.loops:
+            if holder.born <= loop.born and not self.ctx.traced and isinstance(value, _DATA):
+                write = Write(self.ctx, holder.slots.get(key), value)
                 loop.writes.setdefault((holder, key), {}).setdefault(site, write)
         self.heap.write(holder, key, value)
         if holder is not self.ctx.activation.scope:
@@ -335,12 +336,12 @@ class Machine(Language, Library):
         survivors = [each for each in outcomes if each[0] is not Flow.RAISE] or outcomes
         continuing = [each for each in survivors if each[0] is not Flow.RETURN] or survivors
         reason = ctx.conditions[-1].term if ctx is not self.ctx else None
-        for slot in dict.fromkeys(slot for _, changes in survivors for slot in changes):
+        for slot in {slot: None for _, changes in survivors for slot in changes}:
             holder, key = slot
             current = holder.slots.get(key, ABSENT)
             relevant = continuing if holder is ctx.activation.scope else survivors
             values = [changes.get(slot, current) for _, changes in relevant]
-            if all(value is ABSENT for value in values):
+            if values.count(ABSENT) == len(values):
                 # A closure that a branch returned still needs that branch's locals.
                 values = [changes[slot] for _, changes in survivors if slot in changes]
             self.heap.write(holder, key, self.one_of(values, reason, all_run=all_run))
@@ -350,8 +351,9 @@ class Machine(Language, Library):
         last = ctx.conditions[-1] if ctx.conditions and ctx is not self.ctx else None
         if not last or not (number or last.term):
             return ctx
-        taken = last._replace(term=last.term and Term.of(f"branch {number}", last.term), arm=number)
-        return ctx._replace(conditions=(*ctx.conditions[:-1], taken))
+        term = last.term and Term.of(f"branch {number}", last.term)
+        taken = Condition(last.kind, last.site, term, number, last.is_chance)
+        return ctx.with_conditions((*ctx.conditions[:-1], taken))
 
     def one_of(
         self, values: Sequence[Value], *reasons: Term | None, all_run: bool = False
@@ -359,7 +361,8 @@ class Machine(Language, Library):
         """Their join, in a proof with what decides among them."""
         if len(values) == 1:
             return self.force(values[0])
-        values = [*map(self.force, values)]
+        if Lazy in map(type, values):
+            values = [*map(self.force, values)]
         value = join(values, all_run=all_run)
         if self.recorder and not value.term and value not in values:
             return self.notes.derive(value, CHOICE, Term.of("if", *filter(None, reasons)), *values)

@@ -22,7 +22,7 @@ from loopfix.interpreter import (
     operators,
 )
 from loopfix.interpreter.machine import Flow, Machine
-from loopfix.source import nodes
+from loopfix.source import nodes, scopes
 from loopfix.source.outline import Import
 
 # Catching only these says nothing about whether building the graph may fail.
@@ -80,9 +80,11 @@ def _is_never_read(t: Machine, target: cst.CSTNode) -> bool:
     activation = t.ctx.activation
     if not isinstance(target, cst.Name) or not activation.function:
         return False
-    body = activation.function.site.node.body
-    mentions = [name for name in nodes.names_used(body) if name.value in (target.value, "locals")]
-    return len(mentions) == 1 and target.value not in activation.scope.declared
+    mentions = scopes.mentions(activation.function.site.node)
+    return (
+        mentions[target.value] + mentions["locals"] == 1
+        and target.value not in activation.scope.declared
+    )
 
 
 def _assign(t: Machine, node: cst.Assign) -> None:
@@ -149,7 +151,7 @@ def _break(t: Machine, node: cst.Break) -> Flow:
 
 def _if(t: Machine, node: cst.If) -> Flow:
     def otherwise() -> Flow:
-        if isinstance(node.orelse, cst.If):
+        if type(node.orelse) is cst.If:
             return _if(t, node.orelse)
         return run(t, node.orelse.body) if node.orelse else Flow.NEXT
 

@@ -30,7 +30,7 @@ def described(callee: Value | None) -> Callback | None:
         return None
     least, most = binding.positional_range(callee, keywords)
     header, names = callee.site.at(callee.site.node.params), callee.signature.positional[taken:]
-    read = scopes.names_read(callee.site.node)
+    read = scopes.mentions(callee.site.node).keys()
     unread = tuple(name for name in names if name not in read and name[0] != "_")
     most = None if most is None else most - taken
     return Callback(max(least - taken, 0), most, header, names, unread)

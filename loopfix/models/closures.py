@@ -31,10 +31,11 @@ def note_ready_value(t: Tracer, function: Value, results: list[Value]) -> None:
     if not maker or not isinstance(node, cst.Lambda) or not isinstance(node.body, cst.Name):
         return
     name, block = node.body.value, maker.site.node.body
+    if not isinstance(value := function.closure.slots.get(name), Tensor):
+        return
     mentions = [each for each in nodes.names_used(block) if each.value == name]
     before = mentions[: mentions.index(node.body)] if node.body in mentions else []
     is_rebound = len(before) == 2  # to the result of the choice
     is_unread = before and set(before) <= set(nodes.targets(block))
-    value = function.closure.slots.get(name)
-    if isinstance(value, Tensor) and is_unread and (is_rebound or mentions[-1] is node.body):
+    if is_unread and (is_rebound or mentions[-1] is node.body):
         t.emit(ReadyBranch(function.site, t.ctx, t.mode, value, results))

@@ -141,12 +141,12 @@ class TensorFlowTracer(Tracer):
         inherited, own = ctx.converted, function.ctx.converted
         converted = True if inherited or own else None if None in (inherited, own) else False
         converted = False if ctx.never_converted else converted
-        habit = budget.habit(self, function, activation.scope.slots.values())
+        habit = ctx.root and budget.habit(self, function, activation.scope.slots.values())
         news = len(self.trace.events), len(self.opened)
         with self.within(ctx if converted is inherited else ctx._replace(converted=converted)):
             run()
         branches.note_returns(self, activation)
-        if ctx.assumed and not ctx.replay and news == (len(self.trace.events), len(self.opened)):
+        if habit and not ctx.replay and news == (len(self.trace.events), len(self.opened)):
             self.idle_calls[habit] += 1
 
     def lost_sight(self, site: Site, reason: str, callee: Value) -> None:
@@ -163,8 +163,6 @@ class TensorFlowTracer(Tracer):
         if isinstance(base, Tensor):
             python_uses.note_attribute(self, base, name, site)
             return tensor_syntax.attribute(self, base, name, site)
-        if isinstance(base, Symbol):
-            return None
         if isinstance(base, Plain) and name in _STATIC_ATTRIBUTES:
             state.release(self, site)  # another array in its place may well have the same
         if name == "name" and isinstance(base, (Unknown, Handle)):

@@ -186,7 +186,7 @@ def _build(t: Tracer, name: str, spec: Spec, args: Arguments) -> Value:
     tensor.call, tensor.must_agree = name, typed_calls.agreeing(spec, args)
     starts_missing.note_operands(t, tensor.must_agree, args.site)
     callbacks.note_states_used(t, op, data, args.site)
-    if type_of(first).shape == () and const_of(args.get("axis")) in (1, 2, 3):
+    if const_of(args.get("axis")) in (1, 2, 3) and type_of(first).shape == ():
         callbacks.note_misfit(t, "axis", first, args.site, 0)
     tensor.updates = "copy" if name in traits.UPDATED_COPIES else None
     if spec.elementwise:

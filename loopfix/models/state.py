@@ -133,9 +133,10 @@ def release(t: Tracer, call: Site) -> None:
 def note_settled(t: Tracer, operands: list[Value], result: Value) -> None:
     """A call such as a clamp or a cast changes state once, however often it runs."""
     region = repeated(t)
+    marks = marks_of(*operands)
     for mark, first in region.reads.values() if region else ():
-        given = [each for each in operands if mark in marks_of(each)]
-        if given and all(_is_as_read(each, first) for each in given):
+        given = (each for each in operands if mark in marks_of(each))
+        if mark in marks and all(_is_as_read(each, first) for each in given):
             mark.settled.append(result)
 
 

@@ -9,7 +9,7 @@ from loopfix.facts.arguments import Arguments
 from loopfix.facts.events import Escape, How, OpBuilt
 from loopfix.facts.queries import leaves, tensors_in
 from loopfix.facts.shared import Shared
-from loopfix.facts.types import DYNAMIC, STATIC, Type
+from loopfix.facts.types import DYNAMIC, STATIC, UNTYPED, Type
 from loopfix.facts.values import (
     KERAS_INPUT,
     NO_MARKS,
@@ -27,7 +27,6 @@ from loopfix.facts.values import (
 from loopfix.models.tracer import Tracer
 
 IS_STATEFUL = frozenset([STATEFUL])
-UNTYPED = Type()
 ENTERED = (
     "entered"  # with a session, the slot that says that it is closed, or that a block closes it
 )
@@ -49,13 +48,14 @@ def make(
     inputs = []
     for operand in operands:
         for leaf in leaves(operand):
-            marks |= leaf.marks
+            if not leaf.marks <= marks:
+                marks = marks | leaf.marks if marks else leaf.marks
             if isinstance(leaf, Tensor):
                 inputs.append(leaf)
             elif not isinstance(leaf, (Const, Plain)) and not _is_library_name(leaf):
-                marks |= {UNSEEN}
+                marks = marks if UNSEEN in marks else marks | {UNSEEN}
     frame = t.frame
-    if frame:
+    if frame and frame.inside not in marks:
         marks |= {frame.inside}
     tensor = Tensor(kind, op, site, t.ctx, t.tick(), frame, t.builds_graph, marks, tuple(inputs))
     tensor.args = args
@@ -69,7 +69,12 @@ def make(
 def give_type(tensor: Tensor, typed: Type) -> None:
     """A tensor that has a value has no dynamic dimension."""
     tensor.dtype, tensor.shape = typed
-    if typed.shape and not tensor.symbolic and KERAS_INPUT not in tensor.marks:
+    if (
+        typed.shape
+        and DYNAMIC in typed.shape
+        and not tensor.symbolic
+        and KERAS_INPUT not in tensor.marks
+    ):
         tensor.shape = tuple(STATIC if size == DYNAMIC else size for size in typed.shape)
 
 

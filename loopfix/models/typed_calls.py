@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from loopfix.core.sites import Site
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.conversion import type_of
 from loopfix.facts.queries import (
@@ -88,12 +89,8 @@ def note_needs(t: Tracer, spec: Spec, args: Arguments) -> None:
             for tensor in tensors_in(args.get(parameter) or NONE):
                 if python_uses.needs_value(t, "static", tensor, args.site, site):
                     return
-    site = args.where(spec.sized_by) if spec.sized_by else None
-    written = [each.value for each in getattr(site and site.node, "elements", ())]
-    for size, node in zip(exact_items(args.get(spec.sized_by)) or (), written, strict=False):
-        python_uses.note_size(t, size, args.site, args.site.at(node))
-    if not written:
-        python_uses.note_shape(t, args.get(spec.sized_by) or NONE, args.site, site)
+    if spec.sized_by:
+        _note_sizes(t, args.get(spec.sized_by) or NONE, args.site, args.where(spec.sized_by))
     if spec.gives is Gives.TENSOR or spec.gives is Gives.SAME_TENSOR:
         counts = spec.infer in (basic.counted, promoted.counted)
         for index, value in enumerate(args.positional if counts else args.positional[:1]):
@@ -109,6 +106,14 @@ def note_needs(t: Tracer, spec: Spec, args: Arguments) -> None:
             and python_uses.needs_value(t, "numpy", value, args.site, site)
         ):
             return
+
+
+def _note_sizes(t: Tracer, shape: Value, call: Site, site: Site | None) -> None:
+    written = [each.value for each in getattr(site and site.node, "elements", ())]
+    for size, node in zip(exact_items(shape) or (), written, strict=False):
+        python_uses.note_size(t, size, call, call.at(node))
+    if not written:
+        python_uses.note_shape(t, shape, call, site)
 
 
 def parts(t: Tracer, spec: Spec, args: Arguments, tensor: Tensor) -> Seq:

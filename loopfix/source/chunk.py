@@ -129,6 +129,8 @@ class Chunk:
         return self.source.place(*self.span(node))
 
     def text(self, node: cst.CSTNode) -> str:
+        if (name := nodes.dotted(node)) and not self.source.is_python2:
+            return name  # a span costs a full parse
         return self.source.text[slice(*self.span(node))]
 
     def form(self, node: cst.CSTNode) -> Form:

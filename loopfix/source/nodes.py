@@ -19,6 +19,7 @@ _LAYOUT = frozenset(
     "leading_lines lines_after_decorators first_colon second_colon operator".split()
 )
 _STEPS = ("AddAssign", "SubtractAssign", "MultiplyAssign", "DivideAssign")
+_NOT_NODES = frozenset([str, bool, type(None), cst.MaybeSentinel])
 _LEAVES = (cst.Name, cst.Integer, cst.Float, cst.SimpleString)
 
 
@@ -30,19 +31,14 @@ def _fields(kind: type) -> tuple[str, ...]:
     return tuple(name for name in names if name not in _LAYOUT and "whitespace" not in name)
 
 
-@cache
-def _is_node(kind: type) -> bool:
-    return issubclass(kind, cst.CSTNode)  # slow, since CSTNode is an abstract class
-
-
 def children(node: cst.CSTNode) -> list[cst.CSTNode]:
     found = []
     for name in _fields(type(node)):
         child: Any = getattr(node, name, None)  # a lean tree leaves some unset
-        kind: type = type(child)
+        kind = type(child)
         if kind is tuple or kind is list:
             found += child
-        elif _is_node(kind):
+        elif kind not in _NOT_NODES:
             found.append(child)
     return found
 
@@ -54,7 +50,9 @@ def walk(node: cst.CSTNode, *, nested: bool = True) -> Iterator[cst.CSTNode]:
         current = stack.pop()
         yield current
         kind = type(current)
-        if kind is not cst.Name and (nested or current is node or kind not in SCOPES):
+        if kind is cst.Attribute:  # with names, most of any tree
+            stack += current.attr, current.value  # type: ignore[attr-defined]
+        elif kind is not cst.Name and (nested or current is node or kind not in SCOPES):
             stack += reversed(children(current))
 
 

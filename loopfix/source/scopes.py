@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from functools import lru_cache
 
 import libcst as cst
@@ -54,12 +55,12 @@ def loop_names(comprehension: cst.BaseComp) -> set[str]:
 
 
 @lru_cache(maxsize=4096)
-def names_read(function: nodes.Callable) -> frozenset[str]:
-    """With those that it only binds."""
-    return frozenset(name.value for name in nodes.names_used(function.body))
+def mentions(function: nodes.Callable) -> Counter[str]:
+    """How often its body reads or binds each name."""
+    return Counter(name.value for name in nodes.names_used(function.body))
 
 
 @lru_cache(maxsize=4096)
 def free_names(function: nodes.Callable) -> frozenset[str]:
     """The names in a function that are not its own, and some of those of the ones nested in it."""
-    return names_read(function) - local_names(function)
+    return frozenset(mentions(function)) - local_names(function)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import re
+from functools import partial
+from typing import NamedTuple
 
 from loopfix.core.findings import Options
 from loopfix.facts.dialect import Dialect
@@ -12,6 +14,7 @@ from loopfix.project.tracing.neighbours import imported_modules, importers
 from loopfix.project.tracing.pins import pins_of
 from loopfix.source.imports import Resolver
 from loopfix.source.outline import outline_of
+from loopfix.source.workspace import Workspace
 from loopfix.specs.names import canonical
 
 _TF1_NAMES = """Session InteractiveSession MonitoredTrainingSession MonitoredSession placeholder
@@ -42,6 +45,12 @@ _FLOAT_POLICY = re.compile(r"set_(?:floatx|(?:global_|dtype_)?policy)\(")
 _PROMOTION = re.compile(r"enable_numpy_behavior\(")
 _OWN_KERAS = re.compile(r"^(?:import|from) keras\b", re.MULTILINE)
 _EAGER_STYLE = re.compile(r"\.numpy\(\)|GradientTape\(|tf\.function\b")
+_REFUSES_XLA = re.compile("supports_jit")
+# What counts in the modules that a file imports, too.
+_SWITCHES = (
+    *(_ENABLES_EAGER, _CONTROL_FLOW_V2, _EAGER_SWITCH, _KERAS_IS_EAGER),
+    *(_FLOAT_POLICY, _PROMOTION, _REFUSES_XLA),
+)
 
 
 def dialect_of(path: str, code: str, resolver: Resolver, options: Options) -> Dialect:
@@ -60,10 +69,15 @@ def dialect_of(path: str, code: str, resolver: Resolver, options: Options) -> Di
     keras2 = pins.keras2 or keras.keras2
     # Only Keras 3 has other backends.
     foreign_keras = keras.other_backend and not keras2
-    own, *near = map(resolver.workspace.text, [path, *imported_modules(path, resolver, 2)])
+    workspace = resolver.workspace
+    near = {
+        pattern
+        for file in imported_modules(path, resolver, 2)
+        for pattern in workspace.recalled(("switches", file), partial(_switches, file, workspace))
+    }
 
     def is_near(pattern: re.Pattern[str], text: str = code) -> bool:
-        return any(map(pattern.search, [text, *near]))
+        return pattern in near or bool(pattern.search(text))
 
     return Dialect(
         graph=bool(graph),
@@ -79,12 +93,17 @@ def dialect_of(path: str, code: str, resolver: Resolver, options: Options) -> Di
         # A switch may be thrown where no trace goes. One that a trace sees overrides this.
         functions_run_eagerly=is_near(_EAGER_SWITCH),
         sets_float_policy=is_near(_FLOAT_POLICY),
-        may_refuse_xla=any("supports_jit" in text for text in [code, *near]),
+        may_refuse_xla=is_near(_REFUSES_XLA),
         promotes_dtypes=is_near(_PROMOTION),
         keras_runs_eagerly=foreign_keras
-        or is_near(_KERAS_IS_EAGER, own)
+        or is_near(_KERAS_IS_EAGER, workspace.text(path))
         or bool(_KERAS_MAY_BE_EAGER.search(code)),
     )
+
+
+def _switches(file: str, workspace: Workspace) -> list[re.Pattern[str]]:
+    text = workspace.text(file)
+    return [pattern for pattern in _SWITCHES if pattern.search(text)]
 
 
 def _eager_import(path: str, resolver: Resolver) -> str:
@@ -147,12 +166,27 @@ def _related_sign(path: str, resolver: Resolver) -> str:
     own = outline_of(text).bare
     eager_style = bool(_EAGER_STYLE.search(own)) or "compat.v2" in own
     for file in imported_modules(path, resolver):
-        code = outline_of(resolver.workspace.text(file)).bare
-        # TF2 projects keep modules that spell out `compat.v1`, for tests or old exports.
-        is_tf1 = _own_signs(code)[0] and ".compat." not in _tf1_name(code)
-        if _DISABLES_V2.search(code) or (is_tf1 and not eager_style):
+        signs = _graph_signs(file, resolver.workspace)
+        if signs.disables_v2 or (signs.is_tf1 and not eager_style):
             return f"it imports {os.path.basename(file)}, which is graph code"
     for file in [] if eager_style else importers(path, resolver):
-        if _own_signs(outline_of(resolver.workspace.text(file)).bare)[0]:
+        if _graph_signs(file, resolver.workspace).is_graph:
             return f"{os.path.basename(file)}, which imports it, is graph code"
     return ""
+
+
+class _GraphSigns(NamedTuple):
+    is_graph: bool
+    is_tf1: bool
+    disables_v2: bool
+
+
+def _graph_signs(file: str, workspace: Workspace) -> _GraphSigns:
+    def read() -> _GraphSigns:
+        code = outline_of(workspace.text(file)).bare
+        is_graph = bool(_own_signs(code)[0])
+        # TF2 projects keep modules that spell out `compat.v1`, for tests or old exports.
+        is_tf1 = is_graph and ".compat." not in _tf1_name(code)
+        return _GraphSigns(is_graph, is_tf1, bool(_DISABLES_V2.search(code)))
+
+    return workspace.recalled(("graph", file), read)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from loopfix.project.tracing.neighbours import imported_modules, importers, packages
 from loopfix.source.imports import Resolver
 from loopfix.source.lexing import skeleton
 from loopfix.source.outline import outline_of
+from loopfix.source.workspace import Workspace
 
 # Under `keras.` and `tf.keras.`. Keras 3 has none of them, or only one that raises.
 _GONE = """engine estimator experimental layers.AbstractRNNCell layers.CuDNNGRU
@@ -42,9 +44,12 @@ def keras_signs(path: str, code: str, resolver: Resolver) -> KerasSigns:
     files = [path, *packages(path, resolver), *imported_modules(path, resolver, _IMPORT_DEPTH)]
     if "keras" in code:
         files += importers(path, resolver)
-    texts = list(map(resolver.workspace.text, files))
-    legacy = [value for text in texts for value in _values("TF_USE_LEGACY_KERAS", text)]
-    backends = [value for text in texts for value in _values("KERAS_BACKEND", text)]
+    workspace = resolver.workspace
+    found = [
+        workspace.recalled(("environment", f), partial(_settings, f, workspace)) for f in files
+    ]
+    legacy = [value for values, _ in found for value in values]
+    backends = [value for _, values in found for value in values]
     # A value that is computed may be any, and then no fault of Keras 3 on TensorFlow is sure.
     keras2 = any(value in (None, "1", "true", "True") for value in legacy) or _uses_keras2(code)
     if backends:
@@ -52,6 +57,11 @@ def keras_signs(path: str, code: str, resolver: Resolver) -> KerasSigns:
     libraries = {each.module.partition(".")[0] for each in outline_of(code).imports}
     is_foreign = "tensorflow" not in libraries and not libraries.isdisjoint(("torch", "jax"))
     return KerasSigns(keras2, is_foreign and "keras" in libraries)
+
+
+def _settings(file: str, workspace: Workspace) -> list[list[str | None]]:
+    text = workspace.text(file)
+    return [list(_values(name, text)) for name in ("TF_USE_LEGACY_KERAS", "KERAS_BACKEND")]
 
 
 def _uses_keras2(code: str) -> bool:

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from loopfix.project.settings.toml import parse_toml
@@ -45,6 +45,11 @@ def pins_of(path: str, workspace: Workspace) -> Pins:
         words = re.findall(r"""(?<=")[^" ][^"]*(?=")|(?<=')[^' ][^']*(?=')|[^\s"']+""", commands)
         if pins := _judged(os.path.basename(path), words):
             return pins
+    question = "pins", os.path.dirname(path)
+    return workspace.recalled(question, partial(_of_project, path, workspace))
+
+
+def _of_project(path: str, workspace: Workspace) -> Pins:
     for folder in ancestors(path):
         names = [*_PROJECT_FILES, *_MORE_FILES, *_LOCK_FILES]
         names = [name for name in names if workspace.read(os.path.join(folder, name))]

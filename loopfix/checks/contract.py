@@ -9,6 +9,7 @@ from loopfix.checks.reporting import Reporter, chain, is_traced_in
 from loopfix.core.sites import Site
 from loopfix.facts.context import Context, Frame
 from loopfix.facts.events import Assignment, LoopTraced
+from loopfix.facts.graph import ancestors
 from loopfix.facts.nests import paired
 from loopfix.facts.queries import exact_items
 from loopfix.facts.values import Tensor, Value
@@ -42,6 +43,11 @@ class LoopVariable(NamedTuple):
         is_made = isinstance(back, Tensor) and back.born > frame.born and back.op != "loop_var"
         made = getattr(back, "site", None) if is_made or not isinstance(back, Tensor) else None
         return made or handed_on(self.loop, self.position)
+
+    @property
+    def builds_on_itself(self) -> bool:
+        """Whether its next value is computed from its present one."""
+        return self.given in ancestors(self.back, since=self.loop.frame.born)
 
     def related(self) -> list[tuple[Site, str]]:
         steps = chain(inside(self.loop.frame))

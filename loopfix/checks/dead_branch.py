@@ -5,6 +5,7 @@ from __future__ import annotations
 from loopfix.checks.reporting import Reporter
 from loopfix.core.sites import Site
 from loopfix.facts.events import SWITCHED, Dead, Evaluation, Merged
+from loopfix.facts.graph import ancestors
 from loopfix.facts.queries import is_tensor, marks_of, tensors_in
 from loopfix.facts.values import UNSEEN, Tensor, Value
 
@@ -42,6 +43,8 @@ def _is_live(value: Value) -> bool:
     """Whether it surely has a value."""
     marks = marks_of(value)
     is_dead = any(isinstance(mark, Dead) for mark in marks)
+    if any(each.ctx.is_in("control_dependencies") for each in ancestors(value, since=0)):
+        return False  # an op that waits for a dead one is dead too
     return is_tensor(value) and not is_dead and marks.isdisjoint([SWITCHED, UNSEEN])
 
 

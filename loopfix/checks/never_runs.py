@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from loopfix.checks.contract import inside
+from loopfix.checks.contract import inside, variables_of
 from loopfix.checks.reporting import Reporter, chain, grouped
 from loopfix.facts.events import How, LoopTraced
-from loopfix.facts.graph import tensors_of
+from loopfix.facts.graph import ancestors, tensors_of
 from loopfix.facts.queries import const_of, is_same, is_tensor
 from loopfix.facts.values import Const, Tensor, Value
 from loopfix.specs import loops
@@ -25,7 +25,7 @@ def check(reporter: Reporter) -> None:
         if is_fed or not all(_false_part(each.frame.condition) for each in uses):
             continue
         is_sound = frame.api in loops.WHILE_LOOPS and not reporter.has_broken(frame)
-        if is_sound and (test := _false_part(frame.condition)):
+        if is_sound and (test := _false_part(frame.condition)) and not _is_stock(uses[0], test):
             reporter.report(
                 "LF101",
                 "warning",
@@ -50,6 +50,13 @@ def _false_part(test: Value | None) -> Tensor | None:
     tolerance = const_of(operands[1])
     is_tolerance = type(tolerance) is float and tolerance > 0
     return test if is_tolerance and _starts_at_zero(operands[0]) else None
+
+
+def _is_stock(loop: LoopTraced, test: Tensor) -> bool:
+    """What a loop uses up, such as a time or a balance, may well be zero from the start."""
+    tested = ancestors(test, since=loop.frame.born)
+    variables = [each for each in variables_of(loop) if each.given in tested]
+    return len(variables) == 1 and variables[0].builds_on_itself
 
 
 def _starts_at_zero(value: Value) -> bool:

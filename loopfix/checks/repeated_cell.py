@@ -51,4 +51,4 @@ def _units(cell: Value) -> int | None:
     if not isinstance(cell, Handle) or not cell.args or not cell.name.endswith("Cell"):
         return None
     units = const_of(cell.args.first())
-    return units if type(units) is int and is_none(cell.args.keywords.get("num_proj")) else None
+    return units if type(units) is int and is_none(cell.args.keyword("num_proj")) else None

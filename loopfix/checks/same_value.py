@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from loopfix.checks.contract import LoopVariable, sound_loops, variables_of
 from loopfix.checks.reporting import Reporter, chain
+from loopfix.facts.context import Frame
 from loopfix.facts.events import Awaited, Evaluation, LoopTraced, LostUpdate
 from loopfix.facts.graph import ancestors
 from loopfix.facts.indices import run_of
@@ -15,14 +16,9 @@ from loopfix.facts.queries import (
 )
 from loopfix.facts.values import RANDOM, UNSEEN, Seq, Tensor, Value
 
-_REPEATED_UPDATES = (
-    "assign_add",
-    "assign_sub",
-    "scatter_add",
-    "scatter_sub",
-    "minimize",
-    "apply_gradients",
-)
+_TRAINING = ("minimize", "apply_gradients")
+_REPEATED_UPDATES = ("assign_add", "assign_sub", "scatter_add", "scatter_sub", *_TRAINING)
+_TALLIES = ("Add", "Subtract", "add", "subtract", "identity", "loop_var", "concat")
 _STEPS = ("Add", "Subtract", "Multiply", "add", "subtract", "multiply")
 
 
@@ -54,7 +50,8 @@ def check(reporter: Reporter) -> None:
 def _check_awaited(reporter: Reporter, awaited: Awaited) -> None:
     loops = awaited.ctx.loop_frames()
     for op in tensors_in(awaited.ops) if loops and awaited.mode == "graph" else ():
-        if op.born < loops[-1].born and _adds_up(op):
+        is_for_order = op.op in _TRAINING and _has_recurrence(reporter, loops[0])
+        if op.born < loops[-1].born and _adds_up(op) and not is_for_order:
             reporter.report(
                 "LF114",
                 "warning",
@@ -65,6 +62,16 @@ def _check_awaited(reporter: Reporter, awaited: Awaited) -> None:
                 note="Only an op that is built in the body runs once for each iteration.",
                 advice="Build the update inside the body.",
             )
+
+
+def _has_recurrence(reporter: Reporter, frame: Frame) -> bool:
+    """A loop that does more than count and sum may wait for one step, to see its weights."""
+    loops = (each for each in reporter.events(LoopTraced) if each.frame is frame)
+    return any(
+        variable.builds_on_itself and getattr(variable.back, "op", "") not in _TALLIES
+        for loop in loops
+        for variable in variables_of(loop)
+    )
 
 
 def _adds_up(op: Tensor) -> bool:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from loopfix.checks.contract import LoopVariable, handed_on, has_effects, inside, variables_of
 from loopfix.checks.reporting import Reporter, chain, grouped
+from loopfix.facts.context import Frame
 from loopfix.facts.events import LoopTraced
 from loopfix.facts.graph import ancestors, walk
 from loopfix.facts.indices import run_of
 from loopfix.facts.queries import exact_items, is_same, marks_of
 from loopfix.facts.values import RANDOM, UNKNOWN, Tensor
+
+_PICKS = ("slice", "gather", "gather_nd", "read", "take", "embedding_lookup")
 
 
 def check(reporter: Reporter) -> None:
@@ -66,8 +69,18 @@ def _starts_over(reporter: Reporter, variable: LoopVariable) -> bool:
     )
     carried = (each for each in sources if each.op == "loop_var" and each.frame is frame)
     is_unread = variable.name.partition("[")[0] in body.unread and not is_tested
+    if not is_unread or _is_closed_form(back, frame):
+        return False
     # `tf.scan` often serves as a map, with any start of the right shape.
-    return is_unread and frame.api != "tf.scan" and all(map(run_of, carried))
+    return frame.api != "tf.scan" and all(map(run_of, carried))
+
+
+def _is_closed_form(value: Tensor, frame: Frame) -> bool:
+    """Whether it is a formula in the counter, as a schedule is, and picks no step's data by it."""
+    ops = ancestors(value, since=frame.born)
+    return frame.varies in value.marks and not any(
+        op.op in _PICKS and frame.varies in op.marks for op in ops
+    )
 
 
 def _is_draw(op: Tensor) -> bool:

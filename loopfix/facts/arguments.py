@@ -40,6 +40,10 @@ class Arguments:
         hidden = self.more_keywords or beyond or (self.more_positional and isinstance(key, int))
         return UNKNOWN if hidden else None
 
+    def keyword(self, name: str) -> Value | None:
+        """An argument that nobody gives by position; None if it was left out."""
+        return self.keywords.get(name, UNKNOWN if self.more_keywords else None)
+
     def where(self, name: str) -> Site | None:
         """Where an argument's value was written."""
         return self.written.get(self._key(name))

@@ -10,6 +10,7 @@ from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Term
 from loopfix.facts.values import (
     ABSENT,
+    NONE,
     UNKNOWN,
     Class,
     Const,
@@ -108,9 +109,17 @@ def _bind(t: Machine, member: Value, instance: Instance | None, cls: Class, site
         if member.kind == "property":
             given = Arguments(site, [instance or UNKNOWN])
             return t.call_implicitly(member.callee, given) if instance else member
+    if getter := _of_descriptor(t, member, "__get__"):
+        return t.call_implicitly(getter, Arguments(site, [member, instance or NONE, cls]))
     if instance and isinstance(member, (Function, Decorated)):
         return Partial(member, (instance,))
     return member
+
+
+def _of_descriptor(t: Machine, member: Value | None, method: str) -> Value | None:
+    if not isinstance(member, Instance):
+        return None
+    return modules.class_member(t, member.cls.lineage(), method)
 
 
 def put(t: Machine, base: Value, name: str, value: Value, site: Site) -> None:
@@ -148,6 +157,9 @@ def _put_in_instance(t: Machine, instance: Instance, name: str, value: Value, si
             t.call_implicitly(setter, Arguments(site, [instance, value]))
         else:
             t.notes.fails(f"`{site.brief}` cannot be assigned to")
+        return
+    if member and (setter := _of_descriptor(t, member, "__set__")):
+        t.call_implicitly(setter, Arguments(site, [member, instance, value]))
         return
     own = [each for each in lineage if isinstance(each, Class)]
     if t.recorder:

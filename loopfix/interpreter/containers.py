@@ -40,7 +40,7 @@ from loopfix.facts.values import (
     Value,
 )
 from loopfix.interpreter import havoc
-from loopfix.interpreter.heap import MOST_ITEMS, join, maybe, present, shortened
+from loopfix.interpreter.heap import MOST_ITEMS, any_of, join, maybe, present, shortened
 from loopfix.interpreter.machine import Machine
 
 _REORDERS = frozenset("pop popleft remove discard reverse sort rotate".split())
@@ -123,7 +123,7 @@ def unpack(t: Machine, value: Value, starred: list[bool], site: Site) -> list[Va
         return values
     if items.exact or type_of(value).shape == ():
         t.misfit("unpack", value, site, len(starred))
-    each = present(values[0]) if len(values) == 1 else Unknown(blurred(marks_of(*values)))
+    each = present(values[0]) if len(values) == 1 else any_of(values, blurred(marks_of(*values)))
     parts = [
         t.notes.derive(t.notes.pick(each), "item", value, Const(i))
         if t.recorder and _is_data(each)
@@ -211,7 +211,7 @@ def _get_item(t: Machine, base: Value, index: Value, parts: list[Value], site: S
     if not isinstance(base, Seq):
         marks |= base.marks
         if not is_plain(base):
-            return Unknown(marks)
+            return any_of([base], marks)
         sliced = isinstance(base, Plain) and isinstance(index, Seq) and index.kind == "slice"
         data = Plain(base.kind if isinstance(base, Plain) and sliced else "data", marks)
         return t.typed(data, "item", [base, *parts])
@@ -246,7 +246,7 @@ def _any_entry(mapping: Map, marks: Marks) -> Value:
     entries = [present(each) for each in mapping.slots.values()]
     dtypes = {type_of(each).dtype if is_number(each) else None for each in entries}
     if len(dtypes) != 1 or None in dtypes:
-        return Unknown(marks)
+        return any_of(entries, marks)
     return Plain("number", marks).changed(dtype=dtypes.pop())
 
 
@@ -349,7 +349,7 @@ def _call_sequence_method(t: Machine, sequence: Seq, name: str, args: Arguments)
         return Plain("data", result)
     if name not in _REORDERS or args.keywords:
         return None
-    taken = t.notes.labelled(Unknown(result))
+    taken = t.notes.labelled(any_of(items.values, result))
     _forget(t, sequence)
     return taken
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from loopfix.facts.context import Changes
@@ -14,10 +14,12 @@ from loopfix.facts.values import (
     Either,
     Holder,
     Items,
+    Marks,
     Plain,
     Symbol,
     Unknown,
     Value,
+    Variable,
 )
 
 _MOST_OPTIONS = 6
@@ -120,12 +122,23 @@ def join(values: Sequence[Value], *, all_run: bool = False) -> Value:
         elif not options or not _is_among(value, options):
             options.append(value)
         if len(options) > _MOST_OPTIONS:
-            return Unknown(marks_of(*(option for each in values for option in options_of(each))))
+            every = [option for each in values for option in options_of(each)]
+            return any_of(every, marks_of(*every))
     if len(options) == 1:
         # Alike is not equal: the one that stands for several is computed in no one way.
         terms = {option.term for value in values for option in options_of(value)}
         return options[0] if len(terms) == 1 else options[0].changed(term=None)
     return Either(tuple(options))
+
+
+def any_of(values: Iterable[Value], marks: Marks) -> Unknown:
+    """An unknown one of them, or a part of one. What is done to it may be done to each."""
+    unknown = Unknown(marks)
+    for value in values:
+        for each in options_of(value):
+            if sources := {each} if isinstance(each, (Holder, Variable)) else each.sources:
+                unknown.sources |= sources
+    return unknown
 
 
 def _is_among(value: Value, options: list[Value]) -> bool:
@@ -162,7 +175,8 @@ def shortened(values: Sequence[Value]) -> tuple[Value, ...]:
     """The items of a long sequence, with one unknown value for the earliest of them."""
     if len(values) <= MOST_ITEMS:
         return tuple(values)
-    return Unknown(marks_of(*values[:-MOST_ITEMS])), *values[1 - MOST_ITEMS :]
+    earliest = values[: 1 - MOST_ITEMS]
+    return any_of(earliest, marks_of(*earliest)), *values[1 - MOST_ITEMS :]
 
 
 def maybe(value: Value) -> Value:

@@ -187,6 +187,7 @@ def branch(
 
 def _try(t: Machine, node: cst.Try | cst.TryStar) -> Flow:
     usual: list[Flow] = []
+    t.ctx.activation.has_python_test |= bool(node.handlers)
 
     def attempt() -> Flow:
         caught = {word for h in node.handlers for word in (nodes.words(h.type) if h.type else "*")}

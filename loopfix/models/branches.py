@@ -71,7 +71,9 @@ def staged_if(t: Tracer, node: cst.If, test: Value, branches: list[Callable[[], 
         outcomes = _set_only_here(t, outside.frame, targets, [values for _, values in ends])
     t.emit(BranchesTraced(site, outside, t.mode, outcomes, test))
     for store in region.appends:
-        if _outlasts(t, node, store):
+        before, after = changes.get((store.holder, None)), store.holder.slots[None]
+        is_taken_back = getattr(before, "values", None) == getattr(after, "values", ())
+        if not is_taken_back and _outlasts(t, node, store):
             t.emit(AlwaysAppended(store.site, store.ctx, store.mode))
     return flow
 

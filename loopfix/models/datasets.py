@@ -133,7 +133,7 @@ def _first_element(source: str, args: Arguments) -> Structure:
     if source == "from_tensor_slices":
         return structures.reshaped(structures.of_data(args.first()), lambda shape: shape[1:])
     if source == "range":
-        asked = args.keywords.get("output_type")
+        asked = args.keyword("output_type")
         return Type(dtype_named(asked) if asked else "int64", ())
     if source == "zip":
         parts = exact_items(args.first()) if len(args.positional) == 1 else args.positional

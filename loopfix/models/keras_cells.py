@@ -77,8 +77,11 @@ def note_copied(t: Tracer, wrapper: Handle) -> None:
             binding.argument_for(start, cell.args.after((cell,), {}), name),
             start.defaults.get(name),
         )
+        # An argument that is not kept as it is may be in the config in another form.
         is_other = not default or (
-            isinstance(given, Const) and given.value != const_of(default, given.value)
+            isinstance(given, Const)
+            and given.value != const_of(default, given.value)
+            and given in cell.slots.values()
         )
         if given and is_other and name not in text:
             event = StartMisfit(config.site.head, t.ctx, t.mode, "not copied", cell.args, wrapper)
@@ -165,7 +168,7 @@ def _starts(
         or not isinstance(args.first(), Tensor)
     ):
         return None
-    start, dtype = args.keywords.get("initial_state"), subclasses.float_of(t, cell)
+    start, dtype = args.keyword("initial_state"), subclasses.float_of(t, cell)
     maker = modules.class_member(t, cell.cls.lineage(), "get_initial_state")
     if not is_none(start):
         given = _listed(start) if is_alone else None

@@ -31,6 +31,7 @@ from loopfix.facts.values import (
     NAMED,
     PROBED,
     RANDOM,
+    Const,
     Either,
     Plain,
     Seq,
@@ -156,7 +157,8 @@ def staged(t: Tracer, name: str, operands: list[Value], site: Site) -> Value:
 
 def compared(t: Tracer, name: str, left: Value, right: Value, site: Site) -> Value | None:
     note_names(t, left, right)
-    if t.mode == "graph" and ((is_plain(left) and not is_operand(right)) or left is right):
+    is_plain_test = (is_plain(left) and not is_operand(right)) or left is right
+    if t.mode == "graph" and (is_plain_test or _defaults_to(t, site, right)):
         t.trace.plain_tests.add(site)
     if name in ("In", "NotIn") and t.mode == "graph" and isinstance(right, Seq) and is_plain(right):
         _compare_objects(t, left, next(iter(right.items.values), right), site)
@@ -185,6 +187,13 @@ def compared(t: Tracer, name: str, left: Value, right: Value, site: Site) -> Val
     if equality and (is_text(left) or is_text(right) or not (is_tensor(left) or is_tensor(right))):
         return Unknown(marks_of(left, right) | {PROBED})
     return tensor_syntax.operator(t, name, site, [left, right])
+
+
+def _defaults_to(t: Tracer, test: Site, value: Value) -> bool:
+    """Whether a test compares a parameter with its own default."""
+    function = t.ctx.activation.function
+    default = function.defaults.get(nodes.dotted(test.node.left)) if function else None
+    return isinstance(default, Const) and default.value == const_of(value, ...)
 
 
 def _was_flag(value: Value, depth: int = 4) -> bool:

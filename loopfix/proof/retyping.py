@@ -6,11 +6,11 @@ import re
 from collections.abc import Hashable, Iterator, Sequence
 
 from loopfix.facts.conversion import type_of
-from loopfix.facts.dtypes import clash_in
-from loopfix.facts.queries import is_number
+from loopfix.facts.dtypes import clash_in, is_float
+from loopfix.facts.queries import is_number, leaves
 from loopfix.facts.terms import CHOICE, CONTENTS, LITERAL, Log, Term
 from loopfix.facts.types import Type
-from loopfix.facts.values import UNKNOWN, Const, Tensor, Value
+from loopfix.facts.values import RANDOM, UNKNOWN, Const, Tensor, Value, Variable
 from loopfix.proof.claim import Claim, Verdict, named
 from loopfix.proof.matching import Matcher, operands
 from loopfix.specs import lookup, loops
@@ -33,6 +33,7 @@ _ROUNDS = {
 _KEEPS_WHOLE = under("", "Add Subtract Multiply") | under(
     "tf.", "add subtract multiply abs where reduce_sum reduce_max maximum minimum square nn.relu"
 )
+_MOVES = ("slice", "part", "gather", "reshape", "squeeze", "transpose", "identity")
 _FLOAT_FORMAT = re.compile(r"[ <>^=+\d,.-]*[efg%]")
 
 
@@ -104,7 +105,19 @@ def _whole_if(value: Value) -> Sequence[Value] | None:
         return [value.args.first()]
     if value.call in _KEEPS_WHOLE:
         return value.must_agree or value.inputs
-    return () if value.call in _ROUNDS else None
+    if value.op in _MOVES:
+        return value.inputs[:1] or None
+    return () if value.call in _ROUNDS or _is_converted(value) else None
+
+
+def _is_converted(op: Tensor) -> bool:
+    """Whether it is given no float, and is a float only because it is told to be, as a mask is."""
+    if not op.args or not op.args.get("dtype") or RANDOM in op.marks or "placeholder" in op.op:
+        return False
+    given = (
+        leaf for name, value in op.args.bound().items() if name != "dtype" for leaf in leaves(value)
+    )
+    return not isinstance(op, Variable) and not any(is_float(type_of(e).dtype or "") for e in given)
 
 
 def _results(matcher: Matcher) -> Iterator[Verdict]:

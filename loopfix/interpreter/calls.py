@@ -121,11 +121,11 @@ def _identity(function: Function, args: Arguments) -> list[object]:
 
 def _enter(t: Machine, function: Function, args: Arguments) -> Value:
     if reason := refusal(t, function, args):
-        for running in t.ctx.activation.chain():
+        identity = _identity(function, args)
+        for running in (each for each in t.ctx.activation.chain() if each.identity == identity):
             # Another Python value, such as a depth, may end it.
             held = running.scope.slots.values()
-            is_same = all(each in held for each in args.values() if is_plain(each))
-            if running.identity == _identity(function, args) and is_same:
+            if all(each in held for each in args.values() if is_plain(each)):
                 t.recursed(running, args.site)
         return unseen(t, function, args, reason)
     return activate(t, function, args).result

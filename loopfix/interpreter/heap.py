@@ -27,42 +27,42 @@ MOST_ITEMS = 64
 _ALIKE = (Const, Symbol, Plain, Unknown)  # the others are the same only if they are one object
 
 
-class _Watch:
-    """A class, as a generator would cost three times as much on each branch."""
+class _Journal:
+    """The earlier values of the slots that are written in holders older than itself."""
 
-    __slots__ = ("_journals",)
+    __slots__ = ("_open", "before", "born")
 
-    def __init__(self, journals: list[Changes]) -> None:
-        self._journals = journals
+    def __init__(self, born: int, open_journals: list[_Journal]) -> None:
+        self.born = born
+        self.before: Changes = {}
+        self._open = open_journals
 
     def __enter__(self) -> Changes:
-        self._journals.append({})
-        return self._journals[-1]
+        self._open.append(self)
+        return self.before
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        before = self._journals.pop()
-        if self._journals:
-            note = self._journals[-1].setdefault
-            for slot, value in before.items():
-                note(slot, value)
+        self._open.pop()
+        for outer in self._open[-1:]:
+            for slot, value in self.before.items():
+                if slot[0].born <= outer.born:
+                    outer.before.setdefault(slot, value)
 
 
 class Heap:
-    def __init__(self) -> None:
-        self._journals: list[Changes] = []
-        self._trails: list[Changes] = []
+    def __init__(self, now: Callable[[], int]) -> None:
+        self._now = now
+        self._journals: list[_Journal] = []
+        self._trails: list[_Journal] = []
         self.label: Callable[[Value], Value] | None = None
         # What unseen code has been given, and which of that has been written to since.
         self.exposed: set[Value] = set()
         self.stale: dict[Holder, None] = {}
 
     def write(self, holder: Holder, key: Hashable, value: Value) -> None:
-        if self._journals or self._trails:
-            slot, old = (holder, key), holder.slots.get(key, ABSENT)
-            if self._journals:
-                self._journals[-1].setdefault(slot, old)
-            for trail in self._trails:
-                trail.setdefault(slot, old)
+        for journal in self._journals[-1:] + self._trails:
+            if holder.born <= journal.born:
+                journal.before.setdefault((holder, key), holder.slots.get(key, ABSENT))
         self._put(holder, key, self.label(value) if self.label else value)
 
     def _put(self, holder: Holder, key: Hashable, value: Value) -> None:
@@ -75,15 +75,15 @@ class Heap:
 
     def open_trail(self) -> Changes:
         """`watch`, for a stretch that does not end with a block."""
-        self._trails.append({})
-        return self._trails[-1]
+        self._trails.append(_Journal(self._now(), []))
+        return self._trails[-1].before
 
     def close_trail(self, trail: Changes) -> None:
-        self._trails = [each for each in self._trails if each is not trail]
+        self._trails = [each for each in self._trails if each.before is not trail]
 
-    def watch(self) -> _Watch:
-        """Collect the earlier value of each slot that the block writes."""
-        return _Watch(self._journals)
+    def watch(self) -> _Journal:
+        """Collect the earlier value of each older slot that the block writes."""
+        return _Journal(self._now(), self._journals)
 
     @contextmanager
     def for_good(self) -> Iterator[None]:
@@ -94,14 +94,13 @@ class Heap:
         finally:
             self._journals, self._trails = saved
 
-    def undo(self, before: Changes, older_than: int) -> Changes:
+    def undo(self, before: Changes) -> Changes:
         """Restore the holders that existed before a block, and return what it had written."""
         after: Changes = {}
         for slot, value in before.items():
             holder, key = slot
-            if holder.born < older_than:
-                after[slot] = holder.slots.get(key, ABSENT)
-                self._put(holder, key, value)
+            after[slot] = holder.slots.get(key, ABSENT)
+            self._put(holder, key, value)
         return after
 
 

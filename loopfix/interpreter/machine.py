@@ -202,7 +202,7 @@ class Machine(Language, Library):
         self.entry = entry
         self.resolver = resolver
         self.trace = trace
-        self.heap = Heap()
+        self.heap = Heap(lambda: self.now)
         self.ctx = Context(Activation(Scope(None, 0), chunk_of(entry, 0, 0)))
         self.now = 1
         self.steps_left = STEPS_PER_FUNCTION
@@ -280,13 +280,13 @@ class Machine(Language, Library):
 
     @contextmanager
     def and_undo(self) -> Iterator[None]:
-        started, heap = self.now + 1, self.heap
+        heap = self.heap
         exposure = set(heap.exposed), dict(heap.stale)
         with heap.watch() as before:
             try:
                 yield
             finally:
-                heap.undo(before, started)
+                heap.undo(before)
                 heap.exposed, heap.stale = exposure
 
     def force(self, value: Value) -> Value:
@@ -329,10 +329,9 @@ class Machine(Language, Library):
         """Trace each branch from the present state, and leave the join of their outcomes."""
         outcomes: list[tuple[Flow, Changes]] = []
         for number, branch in enumerate(branches):
-            started = self.now + 1
             with self.heap.watch() as before, self.within(self._on_branch(ctx, number)):
                 flow = branch()
-                outcomes.append((flow, self.heap.undo(before, started)))
+                outcomes.append((flow, self.heap.undo(before)))
         survivors = [each for each in outcomes if each[0] is not Flow.RAISE] or outcomes
         continuing = [each for each in survivors if each[0] is not Flow.RETURN] or survivors
         reason = ctx.conditions[-1].term if ctx is not self.ctx else None

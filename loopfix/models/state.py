@@ -53,7 +53,7 @@ _NEST_DEPTH = 3
 _REPORTS = frozenset(["print", "warn", "warning", "info", "debug", "error"])
 _REPEATED = ("dataset", "function")
 _ATTRIBUTE_CHANGE = re.compile(
-    r"\.(\w+)(?=(?:\[[^\]\n]*\])?(?:, *[\w.]+)* *[-+*/]?=(?!=)|\.(?:append|extend|update|add)\()"
+    r"\.(\w+)\b(?=(?:\[[^\]\n]*\])?(?:, *[\w.]+)* *[-+*/]?=(?!=)|\.(?:append|extend|update|add)\()"
 )
 
 

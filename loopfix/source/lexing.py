@@ -20,7 +20,9 @@ STRING = (
 )
 COMMENT = r"#[^\n]*"
 
-_IN_CODE = re.compile(f"{STRING}|{COMMENT}", re.DOTALL)
+STRING_OR_COMMENT = re.compile(f"{STRING}|{COMMENT}", re.DOTALL)
+ROUND_BRACKETS = str.maketrans("[{]}", "(())")
+
 _IN_FIELD = re.compile(rf"{STRING}|{COMMENT}|[][(){{}}:]", re.DOTALL)
 _IN_TEMPLATE = re.compile(r"\\[^{}]|\{\{?|[}\n\"']")
 _TEMPLATE_PREFIX = re.compile(r"(?<!\w)(?:[ft]r?|r[ft])\Z", re.IGNORECASE)
@@ -76,7 +78,7 @@ def _blanks(text: str) -> Iterator[Splice]:
             yield position, end, "$" * (end - position)
             position = resume
             continue
-        match = (_IN_FIELD if stack else _IN_CODE).search(text, position)
+        match = (_IN_FIELD if stack else STRING_OR_COMMENT).search(text, position)
         if not match:
             return
         start, position = match.span()

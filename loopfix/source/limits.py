@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass
 from itertools import islice
 
-from loopfix.source.lexing import SourceFaultError
+from loopfix.source.lexing import ROUND_BRACKETS, SourceFaultError
 
 MAX_FILE_BYTES = 64_000_000  # a notebook is mostly outputs
 MAX_CHARACTERS = 4_000_000
@@ -21,7 +21,6 @@ MAX_CHAIN = 1_000
 MAX_BRANCHES = 1_000
 
 _TOKEN = re.compile(r"\w+|[^ \t$]")
-_ROUND = str.maketrans("[{]}", "(())")
 _STRUCTURE = re.compile(
     r"\b(?:and|or|not|if|for|in|is|lambda|await|yield)\b|\d\w*\.?|[<>=!]=|\*\*|//|<<|>>"
     r'|[-+*/%@&|^~<>.,:;"`()\[\]{}]'
@@ -51,7 +50,7 @@ def check_depth(skeleton: str) -> None:
     # Counting by the line is cheap. Only a statement big enough to pass a limit is looked into.
     ladders: list[tuple[int, int]] = []  # the indent of each open `elif` chain, and the total
     start = end = depth = opened = 0
-    for line in skeleton.translate(_ROUND).split("\n"):
+    for line in skeleton.translate(ROUND_BRACKETS).split("\n"):
         if start == end and (ladders or "elif" in line):
             _count_branch(line, ladders, start)
         end += len(line) + 1

@@ -7,10 +7,9 @@ from functools import cached_property, lru_cache
 from sys import intern
 from typing import NamedTuple
 
-from loopfix.source.lexing import COMMENT, STRING, skeleton
+from loopfix.source.lexing import ROUND_BRACKETS, STRING_OR_COMMENT, skeleton
 from loopfix.source.memo import memo
 
-_STRING_OR_COMMENT = re.compile(f"{STRING}|{COMMENT}", re.DOTALL)
 _CONTINUES = re.compile(r"(?:else|elif|except|finally)\b")
 _DEFINITION = re.compile(r"(?:async\s+)?(def|class)\s+(\w+)")
 _BRACKET_OR_COLON = re.compile(r"[][(){}:]")
@@ -63,7 +62,7 @@ def bare(code: str) -> str:
 
 
 def comments(code: str) -> list[str]:
-    return [text.rstrip() for text in _STRING_OR_COMMENT.findall(code) if text[0] == "#"]
+    return [text.rstrip() for text in STRING_OR_COMMENT.findall(code) if text[0] == "#"]
 
 
 def parse_import(statement: str) -> list[Import]:
@@ -111,7 +110,7 @@ class Outline:
     def imports(self) -> list[Import]:
         return find_imports(self.bare)
 
-    @property
+    @cached_property
     def is_balanced(self) -> bool:
         """False if a bracket or a long string is left open, which hides what follows."""
         opened, closed = (sum(map(self.bare.count, brackets)) for brackets in ("([{", ")]}"))
@@ -157,17 +156,17 @@ class Outline:
     def _split(self, start: int, end: int, indent: str) -> list[Item]:
         code = self.bare
         heads: list[tuple[str, str, int]] = []
-        depth, counted, decorated_at = 0, start, None
-        for line in _line_starts(indent).finditer(code, start, end):
-            skipped = code[counted : line.start()]
-            counted = line.start()
-            depth += sum(map(skipped.count, "([{")) - sum(map(skipped.count, ")]}"))
-            if depth or _CONTINUES.match(code, line.end()):
+        depth, counted, decorated_at = 0, 0, None
+        text = "\n" + code[start:end].translate(ROUND_BRACKETS)
+        for line in _line_starts(indent).finditer(text):
+            depth += text.count("(", counted, line.start()) - text.count(")", counted, line.start())
+            counted, first = line.start(), start + line.end() - 1
+            if depth or _CONTINUES.match(code, first):
                 continue
-            begin = line.start() if decorated_at is None else decorated_at
-            decorated_at = begin if code[line.end()] == "@" else None
+            begin = start + line.start() if decorated_at is None else decorated_at
+            decorated_at = begin if code[first] == "@" else None
             if decorated_at is None:
-                named = _DEFINITION.match(code, line.end())
+                named = _DEFINITION.match(code, first)
                 heads.append((named[1], named[2], begin) if named else ("other", "", begin))
         ends = [head[2] for head in heads[1:]] + [end]
         return [Item(*head, stop) for head, stop in zip(heads, ends, strict=False)]
@@ -175,7 +174,7 @@ class Outline:
 
 @lru_cache(maxsize=16)
 def _line_starts(indent: str) -> re.Pattern[str]:
-    return re.compile(rf"^\f*{indent}(?=\S)", re.MULTILINE)
+    return re.compile(rf"\n\f*{indent}(?=\S)")  # a `^` would be tried at each character
 
 
 @memo(5_000_000, lambda outline: len(outline.bare) + 1000)

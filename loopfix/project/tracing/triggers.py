@@ -74,13 +74,16 @@ class Triggers:
         return (
             last in _DISTINCT_WORDS
             or rest.startswith("tf.")
-            or root in self._renamed
+            or self._is_renamed(root)
             or (root in self.imported and root.startswith(("tf", "K")))
         )
 
-    @cached_property
-    def _renamed(self) -> set[str]:
-        return {name for name, root in _LIBRARY_ALIAS.findall(self.text) if root in self.libraries}
+    def _is_renamed(self, name: str) -> bool:
+        """Whether the file assigns a library, or a part of one, to a name."""
+        lines = (each.start() for each in re.finditer(f"{name} *=", self.text) if name)
+        starts = (self.text.rfind("\n", 0, each) + 1 for each in lines)
+        aliases = filter(None, (_LIBRARY_ALIAS.match(self.text, each) for each in starts))
+        return any(each[1] == name and each[2] in self.libraries for each in aliases)
 
     @cached_property
     def _signs(self) -> list[Sign]:

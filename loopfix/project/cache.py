@@ -90,7 +90,7 @@ def _build() -> bytes:
         os.path.join(folder, name)
         for folder, _, names in os.walk(os.path.dirname(os.path.dirname(__file__)))
         for name in names
-        if name.endswith(".py")
+        if name.endswith((".py", ".json"))
     ]
     libcst = PathFinder.find_spec("libcst")
     if libcst and libcst.origin:

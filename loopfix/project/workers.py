@@ -11,6 +11,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from importlib import import_module
@@ -23,6 +24,9 @@ from loopfix.source.workspace import Disk
 
 # A forked worker starts with libcst loaded. Forking is not safe on macOS, and Windows has none.
 FORK = sys.platform == "linux"
+# Each worker parses shared modules anew, so a short job is cheaper for one than for several.
+_FEW = 10
+_SECONDS_ALONE = 0.4
 
 
 class Workers:
@@ -36,15 +40,17 @@ class Workers:
         self, requests: Sequence[Request], new_disk: Callable[[], Disk]
     ) -> Iterator[tuple[Request, Checked]]:
         """Yield each request with its result, in the order in which they finish."""
-        if FORK and min(self._limit, len(requests)) > 1:
+        if FORK:
             # If this fails, it fails in the workers too, and is reported for each file.
             with suppress(Exception), room_to_trace:
                 import_module("loopfix.project.engine")
         waiting = list(reversed(requests))
         busy: dict[Connection, Request] = {}
         begun: set[Connection] = set()
+        alone_until = time.monotonic() + _SECONDS_ALONE * (len(requests) <= _FEW)
         while waiting or busy:
-            while waiting and len(busy) < self._limit:
+            limit = self._limit if time.monotonic() >= alone_until else 1
+            while waiting and len(busy) < limit:
                 idle = next((pipe for pipe in self._processes if pipe not in busy), None)
                 pipe = idle or self._start()
                 busy[pipe] = waiting.pop()

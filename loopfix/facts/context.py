@@ -247,6 +247,7 @@ class PythonLoop(Mark):
         self.makes_state = False  # each pass has a graph or variables of its own
         self.may_reset_graph = False
         self.session: Site | None = None  # the one that each pass opens for the default graph
+        self.decided: set[Site] = set()  # its own tests that the first pass could answer
         self.has_tests = False  # what its first pass does may not be what the others do
         self.first_pass = True
 

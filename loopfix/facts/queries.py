@@ -59,6 +59,18 @@ def leaves(value: Value, depth: int = 5, *, certain: bool = False) -> list[Value
     return found
 
 
+def mutables_in(nests: Iterable[Value], depth: int = 3) -> frozenset[Value]:
+    """The lists and dicts within nests, which a pick or a shallow copy shares with them."""
+    found: set[Value] = set()
+    for nest in nests if depth else ():
+        if isinstance(nest, (Seq, Map)):
+            held = nest.items.values if isinstance(nest, Seq) else nest.slots.values()
+            inner = [each for each in held if isinstance(each, (Seq, Map))]
+            found.update(e for e in inner if isinstance(e, Map) or e.kind != "tuple")
+            found |= mutables_in(inner, depth - 1)
+    return frozenset(found)
+
+
 def tensors_in(value: Value) -> list[Tensor]:
     if type(value) not in _NESTS:
         return [value] if isinstance(value, Tensor) else []

@@ -25,7 +25,7 @@ HandleKind = Literal[
     "metric", "namedtuple", "namespace", "optimizer", "saver", "session", "tape",
 ]  # fmt: skip
 DecoratedKind = Literal[
-    "classmethod", "configured", "contextmanager", "custom_gradient", "function",
+    "cached_property", "classmethod", "configured", "contextmanager", "custom_gradient", "function",
     "function_options", "identity", "name_scope", "property", "scoped", "staticmethod", "template",
     "recomputed", "unconverted", "unknown", "unplaced",
 ]  # fmt: skip

@@ -78,6 +78,8 @@ def _of_instance(t: Machine, instance: Instance, name: str, site: Site) -> Value
         if is_none(value) and instance.ctx.assumed:  # it is left for a subclass to set
             value = UNKNOWN
         value = _bind(t, value, instance, instance.cls, site)
+        if isinstance(found, Decorated) and found.kind == "cached_property":
+            t.store(instance, name, value, site)
     elif name == "__dict__":
         return as_dict(t, instance)
     elif name == "__class__":
@@ -106,7 +108,7 @@ def _bind(t: Machine, member: Value, instance: Instance | None, cls: Class, site
             return member.callee
         if member.kind == "classmethod":
             return Partial(member.callee, (cls,))
-        if member.kind == "property":
+        if member.kind in ("property", "cached_property"):
             given = Arguments(site, [instance or UNKNOWN])
             return t.call_implicitly(member.callee, given) if instance else member
     if getter := _of_descriptor(t, member, "__get__"):
@@ -169,7 +171,17 @@ def _put_in_instance(t: Machine, instance: Instance, name: str, value: Value, si
         value = converted if is_plain(value) else value
     if name == "__dict__":  # any attribute may come with it
         havoc.opaque_call(t, site, instance, {name: value})
+    if isinstance(old := instance.slots.get(name) or member, Const) and _is_one_of_many(
+        t, instance
+    ):
+        value = t.one_of([old, value])
     t.store(instance, name, value, site)
+
+
+def _is_one_of_many(t: Machine, instance: Instance) -> bool:
+    """Whether it stands for all that a loop has made, and its caller may have picked one."""
+    is_many = any(loop.is_summed_up and loop not in t.ctx.loops for loop in instance.ctx.loops)
+    return is_many and t.ctx.activation.receiver is not instance
 
 
 def _note_refusals(t: Machine, classes: list[Class], name: str, site: Site) -> None:

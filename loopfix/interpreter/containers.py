@@ -20,11 +20,13 @@ from loopfix.facts.queries import (
     is_plain,
     is_tensor,
     marks_of,
+    mutables_in,
     options_of,
     with_marks,
 )
 from loopfix.facts.values import (
     ABSENT,
+    NO_MARKS,
     NONE,
     UNKNOWN,
     Const,
@@ -214,6 +216,7 @@ def _get_item(t: Machine, base: Value, index: Value, parts: list[Value], site: S
             return any_of([base], marks)
         sliced = isinstance(base, Plain) and isinstance(index, Seq) and index.kind == "slice"
         data = Plain(base.kind if isinstance(base, Plain) and sliced else "data", marks)
+        data.sources = base.sources
         return t.typed(data, "item", [base, *parts])
     items = base.items
     if isinstance(index, Seq) and index.kind == "slice":
@@ -233,6 +236,7 @@ def _get_item(t: Machine, base: Value, index: Value, parts: list[Value], site: S
     elif items.values and is_plain(base):
         numbers = all(isinstance(const_of(v), (int, float)) for v in items.values)
         value = Plain("number" if numbers else "data", marks_of(base))
+        value.sources = mutables_in([base])
     else:
         value = t.notes.pick(join(items.values))
     value = with_marks(present(value), marks)
@@ -394,7 +398,8 @@ def _look_up(t: Machine, mapping: Map, name: str, args: Arguments) -> Value:
     key = key_of(args.positional[0])
     default = args.positional[1] if len(args.positional) > 1 else NONE
     found = holds(mapping, args.positional[0])
-    stored = present(mapping.slots.get(key, UNKNOWN)) if key is not UNKNOWN else UNKNOWN
+    is_listed = key is not UNKNOWN and key in mapping.slots
+    stored = present(mapping.slots[key]) if is_listed else any_of(mapping.slots.values(), NO_MARKS)
     stored = t.notes.labelled(stored)
     value = stored if found else default if found is False else join([stored, default])
     if name == "pop" and key is UNKNOWN:
@@ -410,8 +415,24 @@ def _look_up(t: Machine, mapping: Map, name: str, args: Arguments) -> Value:
 def new_map(t: Machine, args: Arguments) -> Map:
     result = Map(t.tick())
     for source in args.positional:
-        result.slots.update(source.slots if isinstance(source, Map) else {UNKNOWN: UNKNOWN})
-    result.slots.update(args.keywords.items())
+        merge(result, source)
     if args.more_keywords or args.more_positional:
-        result.slots[UNKNOWN] = UNKNOWN
+        merge(result, UNKNOWN)
+    result.slots.update(args.keywords.items())
     return result
+
+
+def merge(new: Map, source: Value) -> None:
+    """Add the entries of a source to a dict that is being made."""
+    for key, value in source.slots.items() if isinstance(source, Map) else [(UNKNOWN, UNKNOWN)]:
+        add_entry(new, key, value)
+
+
+def add_entry(new: Map, key: Hashable, value: Value) -> None:
+    if key is UNKNOWN:  # it may replace any earlier one
+        new.slots.update({known: join([old, value]) for known, old in new.slots.items()})
+        new.slots.setdefault(key, value)
+    elif key in new.slots and ABSENT in options_of(value):
+        new.slots[key] = join([new.slots[key], present(value)])
+    else:
+        new.slots[key] = value

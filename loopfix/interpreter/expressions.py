@@ -170,10 +170,9 @@ def _dict(t: Machine, node: cst.Dict) -> Value:
             key = evaluate(t, element.key)
             if isinstance(key, Tensor):
                 t.use(key, How.CALLED, t.site(element.key))  # it may be fed
-            result.slots[containers.key_of(key)] = evaluate(t, element.value)
+            containers.add_entry(result, containers.key_of(key), evaluate(t, element.value))
         else:
-            source = evaluate(t, element.value)
-            result.slots.update(source.slots if isinstance(source, Map) else {UNKNOWN: UNKNOWN})
+            containers.merge(result, evaluate(t, element.value))
     return result
 
 

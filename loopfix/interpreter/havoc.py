@@ -229,7 +229,7 @@ class _Reach:
 
     def _settings(self, cls: Class, *, is_direct: bool) -> None:
         """A class that is itself handed over may be a namespace, whose data is set anew."""
-        for name, each in list(cls.slots.items()) if is_direct and self.t.recorder else ():
+        for name, each in list(cls.slots.items()) if is_direct else ():
             if not isinstance(each, Lazy) or each.kind == "assignment":
                 self._slot(cls, name, is_direct=False)
 

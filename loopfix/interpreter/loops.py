@@ -27,6 +27,7 @@ from loopfix.facts.values import (
     UNKNOWN,
     Const,
     Counter,
+    Holder,
     Items,
     Map,
     Plain,
@@ -165,6 +166,8 @@ def _sum_up(t: Machine, loop: PythonLoop, iterable: Value, items: Items, one_pas
     scope = t.ctx.activation.scope
     if repeats and not t.recorder and any(is_symbolic(scope.slots.get(f, ABSENT)) for f in flags):
         any_pass()  # which finds a tensor where the first one had a Python flag
+    if repeats and not t.recorder and not t.ctx.replay and _may_go_otherwise(loop, changes):
+        _forget_later_writes(t, loop, changes, any_pass)
     if loop.runs:
         _mark_changes(t, changes, loop)
     if ((loop.runs and loop.builds_ops) or loop.makes_functions) and repeats and not t.recorder:
@@ -175,6 +178,25 @@ def _sum_up(t: Machine, loop: PythonLoop, iterable: Value, items: Items, one_pas
     if loop.may_be_empty:
         t.rejoin([changes], loop.born + 1, loop.term)
     return Flow.NEXT
+
+
+def _may_go_otherwise(loop: PythonLoop, changes: Changes) -> bool:
+    """Whether the first pass has changed what one of its tests has read."""
+    words = {word for test in loop.decided for word in nodes.words(test.node)}
+    named = [loop.ctx.activation.scope.slots.get(word) for word in words]
+    return any(key in words or holder in named for holder, key in changes)
+
+
+def _forget_later_writes(
+    t: Machine, loop: PythonLoop, first: Changes, any_pass: Callable[[], None]
+) -> None:
+    """What only a later pass writes to is no longer as it was before the loop."""
+    with t.and_undo(), t.heap.watch() as later, t.within(t.ctx._replace(replay=True)):
+        any_pass()
+    for (holder, key), old in later.items():
+        if (holder, key) not in first and holder.born <= loop.born and type(holder) is not Holder:
+            other = Items((UNKNOWN,), exact=False) if isinstance(holder, Seq) else UNKNOWN
+            t.heap.write(holder, key, join([old, other]))
 
 
 def _any_of(t: Machine, values: tuple[Value, ...]) -> Value:
@@ -216,6 +238,7 @@ def _of_loop(t: Machine, element: Value, loop: PythonLoop) -> Value:
     if isinstance(element, Const) or not is_plain(element) or t.recorder:
         return with_marks(element, frozenset([loop]))
     data = Plain(getattr(element, "kind", "data"), marks_of(element) | {loop})
+    data.sources = element.sources
     if isinstance(element, Counter):
         data.counts, data.dtype, data.marks = loop, element.dtype, data.marks | {loop.counter}
     return data

@@ -30,9 +30,9 @@ from loopfix.source.document import Source, UnreadableSourceError
 from loopfix.source.outline import WORD, Import, Item, Outline, outline_of
 
 _SIMPLE_ASSIGNMENT = re.compile(r"\s*(\w+)\s*=(?!=)[^=;]*(?:\(.*\)\s*)?$", re.DOTALL)
-_BINDS = re.compile(r"\s*(?:if|try|with|for|import|from)\b|[^(]*=|\s*\w+\s*:")
+_BINDS = re.compile(r"\s*(?:if|try|with|for|while|del|import|from)\b|[^(]*=|\s*\w+\s*:")
 _DECORATOR = re.compile(r"^[ \t]*@(\w+)", re.MULTILINE)
-_FIRST_WORD = re.compile(r"\s*(\w*)")
+_SETTERS = ("exec", "globals", "locals", "setattr", "vars")
 
 
 def run_in_full(t: Machine, source: Source, name: str) -> Scope:
@@ -65,6 +65,7 @@ def load(t: Machine, path: str) -> Scope:
 
 def _run_items(t: Machine, source: Source, scope: Scope, items: list[Item], *, every: bool) -> None:
     outline = outline_of(source.code)
+    put_off: dict[Item, Lazy] = {}
     for item in items:
         text = outline.text(item)
         if item.kind != "other":
@@ -83,8 +84,12 @@ def _run_items(t: Machine, source: Source, scope: Scope, items: list[Item], *, e
         elif every:
             _execute(t, chunk_of(source, item.start, item.end), scope)
         elif (simple := _SIMPLE_ASSIGNMENT.match(text)) and simple[1] not in scope.slots:
-            t.heap.write(scope, simple[1], Lazy(partial(_assigned, t, source, scope, item)))
+            put_off[item] = Lazy(partial(_assigned, t, source, scope, item, simple[1]))
+            t.heap.write(scope, simple[1], put_off[item])
         elif _may_bind(text, scope):
+            if rebound := scope.slots.keys() & {*outline.assigned(item), _first_word(text)}:
+                for reader in [e for e in put_off if not outline.words(e).isdisjoint(rebound)]:
+                    t.force(put_off.pop(reader))  # while the names have the values that it read
             _execute(t, chunk_of(source, item.start, item.end), scope)
 
 
@@ -113,9 +118,18 @@ def _stores(function: cst.CSTNode) -> bool:
 def _may_bind(text: str, scope: Scope) -> bool:
     if text.startswith("if __name__"):
         return False
-    first = _FIRST_WORD.match(text)
-    mutates = first and isinstance(scope.slots.get(first[1]), Lazy) and text[first.end()] in ".["
-    return bool(_BINDS.match(text) or mutates)
+    if _BINDS.match(text):
+        return True
+    first = _first_word(text)
+    subject, follows = scope.slots.get(first), text.lstrip()[len(first) :][:1]
+    if follows == "(":  # the module's own function may set it up
+        return getattr(subject, "kind", "") == "definition" or first in _SETTERS
+    return isinstance(subject, Lazy) and follows in (".", "[")
+
+
+def _first_word(text: str) -> str:
+    word = WORD.match(text.lstrip())
+    return word[0] if word else ""
 
 
 def _top_level(scope: Scope, chunk: Chunk) -> Context:
@@ -127,11 +141,11 @@ def _execute(t: Machine, chunk: Chunk, scope: Scope) -> None:
         t.run(chunk.statements)
 
 
-def _assigned(t: Machine, source: Source, scope: Scope, item: Item) -> Value:
+def _assigned(t: Machine, source: Source, scope: Scope, item: Item, name: str) -> Value:
     private = Scope(scope, 0)  # the name may have been rebound since
     private.name = scope.name
     _execute(t, chunk_of(source, item.start, item.end), private)
-    return next(iter(private.slots.values()), UNKNOWN)
+    return private.slots.get(name, UNKNOWN)
 
 
 def _define_over(t: Machine, source: Source, scope: Scope, item: Item, earlier: Value) -> Value:

@@ -102,9 +102,11 @@ def test_of(t: Machine, value: Value, site: Site) -> Test:
     if t.needs_value("test", value, site, site):
         return Test(value, None, t.ctx, all_run=True)
     t.ctx.activation.has_python_test = True
-    for loop in t.ctx.loops:
-        loop.has_tests |= loop.ctx.activation is t.ctx.activation
     answer = truth(value)
+    for loop in t.ctx.loops:
+        if loop.ctx.activation is t.ctx.activation:
+            loop.has_tests = True
+            loop.decided.update([site] * (answer is not None))
     if answer is not None:
         return Test(value, answer, t.ctx)
     marks = marks_of(value)

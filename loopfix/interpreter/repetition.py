@@ -145,6 +145,8 @@ def _wider(t: Machine, old: Value, new: Value, marks: Marks) -> Value:
         return Items(tuple(b if a is b else _wider(t, a, b, marks) for a, b in pairs), new.exact)
     if isinstance(new, Const):
         return vague(new, marks)
+    if isinstance(new, Seq) and isinstance(old, Seq) and _goes_on_from(new.items, old.items):
+        t.heap.write(new, None, new.items.changed(exact=False))
     if not t.recorder:
         return new
     if isinstance(new, (Plain, Unknown)) or type(new) is Tensor:
@@ -153,6 +155,12 @@ def _wider(t: Machine, old: Value, new: Value, marks: Marks) -> Value:
         options = (vague(o, marks) if isinstance(o, Const) else o for o in options_of(new))
         return join(list(options))
     return new.changed(term=None) if isinstance(new, Either) else new
+
+
+def _goes_on_from(new: Items, old: Items) -> bool:
+    """As `parts = parts + [x]` does, of which another pass gives another length."""
+    shorter, longer = sorted((new.values, old.values), key=len)
+    return new.exact and len(shorter) < len(longer) and all(each in longer for each in shorter)
 
 
 def _is_new(value: Value, born: int) -> bool:

@@ -43,7 +43,7 @@ from loopfix.facts.values import (
     Value,
 )
 from loopfix.interpreter import containers, havoc, operators, repetition
-from loopfix.interpreter.heap import join, present
+from loopfix.interpreter.heap import any_of, join, present
 from loopfix.models import keras_inputs, python_uses, starts_missing, state, tensor_syntax, tensors
 from loopfix.models.structures import Dataset
 from loopfix.models.tracer import Model, Tracer
@@ -255,7 +255,8 @@ def _reduce(t: Tracer, symbol: Symbol, args: Arguments) -> Value | None:
         return None
     item = containers.element_of(t, args.positional[1])
     pair = [args.positional[2] if len(args.positional) > 2 else item, item]
-    return Unknown(marks_of(_call_for_each(t, args, pair)))
+    result = _call_for_each(t, args, pair)
+    return any_of([result, *pair], marks_of(result))
 
 
 def _partial(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
@@ -266,8 +267,9 @@ def _partial(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
 
 def _wrap(t: Tracer, symbol: Symbol, args: Arguments, kind: DecoratedKind) -> Value:
     state = Holder(t.tick())
-    if kind == "property" and len(args.positional) > 1:
-        state.slots["setter"] = args.positional[1]
+    args.names = ("fget", "fset") if kind == "property" else args.names
+    if kind == "property" and (setter := args.get("fset")):
+        state.slots["setter"] = setter
     return Decorated(kind, args.first(), args.site, state=state)
 
 
@@ -299,6 +301,7 @@ _WRAPPERS: dict[str, DecoratedKind] = {
     "builtins.staticmethod": "staticmethod",
     "builtins.classmethod": "classmethod",
     "builtins.property": "property",
+    "functools.cached_property": "cached_property",
     "contextlib.contextmanager": "contextmanager",
     "tf.python.util.tf_contextlib.contextmanager": "contextmanager",
     "tf.Module.with_name_scope": "name_scope",

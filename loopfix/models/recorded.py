@@ -14,6 +14,7 @@ from loopfix.facts.queries import (
     is_plain,
     leaves,
     marks_of,
+    mutables_in,
     unwrapped,
 )
 from loopfix.facts.shared import Shared
@@ -275,16 +276,22 @@ def _compute(t: Tracer, name: str, spec: Spec, args: Arguments) -> Value:
     marks = _marks(t, spec, args)
     given = [leaf for value in values for leaf in leaves(value)]
     is_own = all(isinstance(leaf, (Const, Plain, Symbol, Handle)) for leaf in given)
-    may_give_back = gives is Gives.DATA and not is_own and not name.startswith("np.")
-    if may_give_back or gives is Gives.OBJECT or any(isinstance(leaf, Tensor) for leaf in given):
+    may_give_back = gives is Gives.DATA and not name.startswith("np.")
+    shared = mutables_in(values if may_give_back or gives is Gives.OBJECT else ())
+    if (
+        (may_give_back and not is_own)
+        or gives is Gives.OBJECT
+        or any(isinstance(leaf, Tensor) for leaf in given)
+    ):
         for leaf in given if gives is Gives.OBJECT or name in _IDENTITIES else ():
             t.use(leaf, How.HANDED_OVER, args.site)
         for leaf in (each for each in given if isinstance(each, Instance)):
             t.use(leaf, How.INSPECTED, args.site, Term(name))
         unknown = Unknown(havoc.result_marks(values) | marks)
-        unknown.sources = frozenset(leaf for leaf in given if isinstance(leaf, Holder))
+        unknown.sources = frozenset(leaf for leaf in given if isinstance(leaf, Holder)) | shared
         return unknown
     result = Plain(_DATA.get(gives, "text"), marks)
+    result.sources = shared
     result.dtype, result.shape = typed_calls.type_of_result(t, spec, args)
     result.is_spaced = name in _SPACED
     if name in _FLOAT_DRAWS and t.ctx.loops:

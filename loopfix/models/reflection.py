@@ -10,6 +10,7 @@ from loopfix.facts.queries import const_of, exact_items, is_plain, is_tensor, op
 from loopfix.facts.terms import Term
 from loopfix.facts.values import (
     ABSENT,
+    NO_MARKS,
     NONE,
     PROBED,
     UNKNOWN,
@@ -18,6 +19,7 @@ from loopfix.facts.values import (
     Decorated,
     Function,
     Instance,
+    Lazy,
     Map,
     Partial,
     Seq,
@@ -27,7 +29,7 @@ from loopfix.facts.values import (
     Value,
 )
 from loopfix.interpreter import attributes, havoc, modules
-from loopfix.interpreter.heap import join
+from loopfix.interpreter.heap import any_of, join
 from loopfix.models import state
 from loopfix.models.tracer import Model, Tracer
 from loopfix.specs.generated import names_in
@@ -99,8 +101,8 @@ def _has(t: Tracer, args: Arguments) -> bool | None:
     text = _MANGLED.sub("", text)
     if text in base.slots:
         return None if ABSENT in options_of(base.slots[text]) else True
-    if modules.class_member(t, base.cls.lineage(), text):
-        return True
+    if member := modules.class_member(t, base.cls.lineage(), text):
+        return None if getattr(member, "kind", "") == "property" else True  # it may raise
     # A library base class may define any name, but hardly one that this file assigns.
     is_ours = state.is_assigned_here(t, text, args.site) and text not in names_in(
         "layer_attributes"
@@ -157,16 +159,31 @@ def _vars(t: Tracer, symbol: Symbol, args: Arguments) -> Value | None:
         return attributes.as_dict(t, subject) if isinstance(subject, Instance) else None
     scope, copy = t.ctx.activation.scope, Map(t.tick())
     if not t.ctx.activation.function:
-        _by_text(t, symbol, args)
-        return None
+        return _by_text(t, symbol, args)
     copy.slots.update({name: t.force(value) for name, value in scope.slots.items()})
     return copy
 
 
-def _by_text(t: Tracer, symbol: Symbol, args: Arguments) -> None:
+def _by_text(t: Tracer, symbol: Symbol, args: Arguments) -> Value | None:
     """These can read and rebind any name, and are opaque in all else."""
-    if t.recorder and not t.loading:
-        t.notes.gap(f"`{args.site.brief}` can reach names in ways that loopfix cannot follow")
+    if t.recorder:
+        if not t.loading:
+            t.notes.gap(f"`{args.site.brief}` can reach names in ways that loopfix cannot follow")
+        return None
+    if symbol.name == "builtins.eval":
+        return None
+    module = t.ctx.activation.scope.module
+    settings = (name for name, value in module.slots.items() if _may_be_setting(value))
+    module.rebound_unseen.update(
+        dict.fromkeys(str(name) for name in settings if name != "__name__")
+    )
+    if symbol.name == "builtins.exec":
+        havoc.havoc(t, args.site, [module])
+    return any_of([module], NO_MARKS)
+
+
+def _may_be_setting(value: Value) -> bool:
+    return value.kind == "assignment" if isinstance(value, Lazy) else is_plain(value)
 
 
 MODELS: dict[str, Model] = {

@@ -10,7 +10,7 @@ from loopfix.facts.conversion import type_of
 from loopfix.facts.graph import ancestors, tensors_of
 from loopfix.facts.queries import const_of, identity, leaves
 from loopfix.facts.types import STATIC
-from loopfix.facts.values import UNKNOWN, Const, Holder, Plain, Tensor, Value, Variable
+from loopfix.facts.values import UNKNOWN, Const, Function, Holder, Plain, Tensor, Value, Variable
 
 _SIZES = ("shape", "dims", "start", "num_rows")
 
@@ -21,50 +21,62 @@ def signature(call: Called) -> tuple[Hashable, ...]:
     values = [leaf for value in given for leaf in leaves(value)]
     if call.has_signature:
         values = [each for each in values if not isinstance(each, (Tensor, Plain, Const))]
-    return call.function.state, *map(_key, values)
+    names = () if call.has_signature else tuple(sorted(call.args.keywords))
+    return call.function.state, names, *map(_key, values)
 
 
 def _key(value: Value) -> Hashable:
     if isinstance(value, Const):
         return repr(value.value)
     typed = type_of(value)
-    is_known = typed.dtype and typed.shape is not None and not {None, STATIC} & set(typed.shape)
+    is_known = typed.dtype and _has_known_shape(value)
     if isinstance(value, (Tensor, Plain)) and not isinstance(value, Variable) and is_known:
         return typed
     return identity(value) if isinstance(value, Tensor) else value
 
 
+def _has_known_shape(value: Value) -> bool:
+    shape = type_of(value).shape
+    return shape is not None and not {None, STATIC} & set(shape)
+
+
 def loops_reusing(call: Called, *, remaking: bool = False) -> list[PythonLoop]:
     """The Python loops around a call whose passes all run its first trace.
 
-    `remaking`: those too that make variables, so long as the call is given none of them.
+    `remaking`: those too that make variables. An object of the pass always needs its own trace.
     """
     wrapper = call.function.state
     given = [leaf for value in call.args.values() for leaf in leaves(value)]
     python = [each for each in given if _is_python(each)]
     made = [each.born for each in given if isinstance(each, (Holder, Variable))]
+    made_in = [loop for each in given if isinstance(each, Function) for loop in each.ctx.loops]
     return [
         loop
         for loop in call.ctx.loops
         if wrapper and wrapper.born < loop.born and loop.count != 1
-        if not loop.makes_state or (remaking and max(made, default=0) < loop.born)
+        if (remaking or not loop.makes_state) and loop not in made_in
+        if max(made, default=0) <= loop.born
         if call.has_signature or not any(loop in each.marks for each in python)
-        if call.has_signature or not _may_change_shape(call, loop)
+        if call.has_signature or not (is_sized_by(call, loop) or _is_resized(call, loop))
     ]
 
 
-def _may_change_shape(call: Called, loop: PythonLoop) -> bool:
+def is_sized_by(call: Called, loop: PythonLoop) -> bool:
     """Whether an argument's shape may follow the loop, or a number that the trace has captured."""
     made = (each for value in call.args.values() for each in ancestors(value, since=loop.born))
     sizes = (size for each in made if each.born > loop.born for size in _sizes_given(each))
     captured = [value for _, value in call.traced.captured.values()]
-    return any(loop in size.marks or size in captured for size in sizes) or _is_resized(call, loop)
+    return any(loop in size.marks or size in captured for size in sizes)
 
 
 def is_size_of_argument(number: Value, call: Called) -> bool:
-    """As a batch size is. Another one then comes with a trace of its own."""
+    """As a batch size may be. Another one then comes with a trace of its own."""
+    given = [leaf for value in call.args.values() for leaf in leaves(value)]
+    counters = {loop.counter for loop in call.ctx.loops if loop in number.marks}
+    if any(counters & each.marks and not _has_known_shape(each) for each in given):
+        return not call.has_signature
     batches = (each for each in tensors_of(call.args.values()) if each.op == "get_next")
-    return any(each.shape and each.shape[0] == const_of(number) for each in batches)
+    return any(each.shape and each.shape[0] == const_of(number, 0) for each in batches)
 
 
 def _sizes_given(op: Tensor) -> list[Value]:

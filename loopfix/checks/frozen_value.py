@@ -9,11 +9,11 @@ from loopfix.checks.reporting import Reporter
 from loopfix.core.sites import Site
 from loopfix.facts.call_events import Called, Rebound
 from loopfix.facts.context import PythonLoop, Slot, Traced
-from loopfix.facts.conversion import is_numpy
+from loopfix.facts.conversion import is_numpy, type_of
 from loopfix.facts.events import Event
 from loopfix.facts.keras_events import ChangedBetweenSteps, StaleTrainable, Stepped
 from loopfix.facts.queries import const_of, is_frozen_object, is_number, is_same, leaves, marks_of
-from loopfix.facts.values import NONE, RANDOM, Const, Handle, Instance, Plain, Value
+from loopfix.facts.values import NONE, RANDOM, Const, Handle, Instance, Plain, Symbol, Tensor, Value
 
 _OF_KERAS = "Keras runs a model's Python once, and keeps that graph until the next `compile`."
 
@@ -27,13 +27,14 @@ def check(reporter: Reporter) -> None:
         for slot, (read, value) in call.traced.captured.items():
             if isinstance(const_of(value), str) and value not in call.traced.compared:
                 continue  # it may be no more than a label
-            if type(const_of(value)) is int and is_size_of_argument(value, call):
+            is_whole = is_number(value) and type_of(value).dtype != "float32"
+            if is_whole and is_size_of_argument(value, call):
                 continue
             for change in changes:
                 if (
                     change.slot != slot
                     or order[change] < order[call]
-                    or not _differs(value, change.value)
+                    or not _is_change(value, change)
                 ):
                     continue
                 undone = [
@@ -48,6 +49,7 @@ def check(reporter: Reporter) -> None:
                 is_called_again = is_kept or any(
                     signature(each) == signature(call) and follows(each.ctx, call.ctx)
                     for each in later
+                    if not _still_reads(each, slot, value)
                 )
                 if is_called_again and slot not in call.traced.writes:
                     _report(reporter, change.site, call, slot)
@@ -82,13 +84,14 @@ def _check_steps(reporter: Reporter, order: dict[Event, int], changes: list[Rebo
             continue
         # Other data may have other shapes, and so a trace of its own.
         is_run_again = any(
-            each.traced.wrapper is step.traced.wrapper and is_same(each.data, step.data)
+            each.traced.wrapper is step.traced.wrapper
+            and all(map(_is_equal, leaves(each.data), leaves(step.data)))
             for each in steps
             if order[each] > order[change] and follows(each.ctx, change.ctx)
             if change.slot in each.traced.captured
             and each.traced.captured[change.slot][1] is change.value
         )
-        if is_run_again and step.traced.wrapper and _differs(value, change.value):
+        if is_run_again and step.traced.wrapper and _is_change(value, change):
             _report_step(reporter, change.site, step.traced, change.slot)
 
 
@@ -113,6 +116,11 @@ def _goes_on(loop: PythonLoop, change: Rebound) -> bool:
     """Whether a later pass surely calls the same function after the change."""
     is_last = any((each.site, each.arm) in loop.last_arms for each in change.ctx.conditions)
     return loop in change.ctx.loops and not is_last and not loop.makes_functions
+
+
+def _still_reads(call: Called, slot: Slot, value: Value) -> bool:
+    """As it does where the change is in the other arm of a test."""
+    return slot in call.traced.captured and not _differs(value, call.traced.captured[slot][1])
 
 
 def _set_anew(loop: PythonLoop, slot: Slot, value: Value) -> Site | None:
@@ -142,15 +150,40 @@ def _depends(value: Value, loop: PythonLoop, depth: int = 4) -> bool:
     return loop in value.marks or any(_depends(each, loop, depth - 1) for each in inner)
 
 
+def _is_change(old: Value, change: Rebound) -> bool:
+    """Data that is not known may be set to what it was, unless something moves it on."""
+    new = change.value
+    is_moved = change.site.is_stepped or not new.marks.isdisjoint([RANDOM, *change.ctx.loops])
+    if is_moved or not isinstance(old, Plain) or not isinstance(new, Plain):
+        return _differs(old, new)
+    is_remade = new.site and new.site == old.site and change.site.brief not in new.site.brief
+    return not is_number(old) and not is_remade and _differs(old, new)
+
+
+def _is_equal(old: Value, new: Value) -> bool:
+    """Whether it is the same value, or a tensor that one call builds from equal constants."""
+    if isinstance(old, Const) and isinstance(new, Const):
+        return bool(old.value == new.value)
+    if isinstance(old, Symbol) and isinstance(new, Symbol):
+        return old.is_steady and old.name == new.name
+    if is_same(old, new) or not isinstance(old, Tensor) or not isinstance(new, Tensor):
+        return is_same(old, new)
+    if new.updates == "variable":  # an assignment gives its variable back
+        return True
+    if not old.args or not new.args or old.site != new.site or new.inputs or RANDOM in new.marks:
+        return False
+    ones, others = ([e for v in each.values() for e in leaves(v)] for each in (old.args, new.args))
+    return len(ones) == len(others) and all(map(_is_equal, ones, others))
+
+
 def _differs(old: Value, new: Value) -> bool:
+    if _is_equal(old, new):
+        return False
     if is_frozen_object(old):
-        return is_frozen_object(new) and not is_same(old, new)
+        return is_frozen_object(new)
     if is_numpy(old):  # a copy or a shuffle is no new data
         return isinstance(new, Plain) and not is_same(old, new.picked_from or new)
-    is_equal = isinstance(old, Const) and isinstance(new, Const) and old.value == new.value
-    if isinstance(const_of(old), str):
-        return isinstance(const_of(new), str) and not is_equal
-    return is_number(new) and not is_equal and old is not new
+    return isinstance(const_of(new), str) if isinstance(const_of(old), str) else is_number(new)
 
 
 def _report(

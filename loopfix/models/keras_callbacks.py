@@ -33,13 +33,16 @@ _HOOKS = [
     for period in ("epoch", "batch", "train_batch")
     for edge in ("begin", "end")
 ]
-_RETRACES = frozenset(["compile", "make_train_function", "train_function"])
+# A callback that names one of these may have the step traced again, or run no more.
+_RETRACES = frozenset(["compile", "make_train_function", "train_function", "stop_training"])
 
 
 def between_steps(t: Tracer, model: Holder, traced: Traced, args: Arguments) -> None:
     """Run the hooks, and see whether they change a number that the step has captured."""
     numbers = {slot: value for slot, (_, value) in traced.captured.items() if is_number(value)}
     callbacks = leaves(args.keywords.get("callbacks", NONE)) if numbers and traced.is_step else []
+    if any(words & _RETRACES for each in callbacks for words in _words(each)):
+        return
     changing = frozenset([Mark()])
     for callback in callbacks:
         first_event = len(t.trace.events)
@@ -69,20 +72,20 @@ def _is_changed(t: Tracer, old: Value, last: Rebound, changing: Marks) -> bool:
 
 
 def _hooks(t: Tracer, callback: Value) -> list[Value]:
-    """None of one that may have the step traced again."""
-    found: list[Value] = []
-    words: list[frozenset[str]] = []
     if isinstance(callback, Instance):
-        lineage = callback.cls.lineage()
-        methods = (modules.class_member(t, lineage, name) for name in _HOOKS)
-        found = [Partial(method, (callback,)) for method in methods if method]
-        words = [
-            w() for each in lineage if isinstance(each, Class) for w in each.method_words.values()
-        ]
-    elif isinstance(callback, Handle) and callback.name == "keras.callbacks.LambdaCallback":
-        functions = [each for each in map(callback.option, _HOOKS) if isinstance(each, Function)]
-        found, words = [*functions], [nodes.words(each.site.node) for each in functions]
-    return [] if any(each & _RETRACES for each in words) else found
+        methods = (modules.class_member(t, callback.cls.lineage(), name) for name in _HOOKS)
+        return [Partial(method, (callback,)) for method in methods if method]
+    if isinstance(callback, Handle) and callback.name == "keras.callbacks.LambdaCallback":
+        return [each for each in map(callback.option, _HOOKS) if isinstance(each, Function)]
+    return []
+
+
+def _words(callback: Value) -> list[frozenset[str]]:
+    if isinstance(callback, Instance):
+        classes = (each for each in callback.cls.lineage() if isinstance(each, Class))
+        return [words() for each in classes for words in each.method_words.values()]
+    parts = callback.parts if isinstance(callback, Handle) else []
+    return [nodes.words(each.site.node) for each in parts if isinstance(each, Function)]
 
 
 def _lambda_callback(t: Tracer, symbol: Symbol, args: Arguments) -> Value | None:

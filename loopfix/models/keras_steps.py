@@ -44,6 +44,8 @@ from loopfix.models import (
     variables,
 )
 from loopfix.models.tracer import Tracer
+from loopfix.specs import makers
+from loopfix.specs.generated import names_in
 
 Model = Instance | Handle
 
@@ -123,7 +125,8 @@ def _drive(t: Tracer, model: Model, name: str, args: Arguments) -> Value:
     else:
         traced = _new_trace(t, model, step, args.site, is_single=feed.is_single)
         functions.trace(t, traced, run)
-        t.emit(Stepped(args.site, t.ctx, t.mode, traced, args.first()))
+        fed = Seq("tuple", [args.first(), args.keywords.get("batch_size", NONE)], t.now)
+        t.emit(Stepped(args.site, t.ctx, t.mode, traced, fed))
         _note_stateful(t, model, feed.batch.size, args.site)
         if name == "fit":
             _note_unfrozen(t, model, traced, args.site)
@@ -138,7 +141,7 @@ def _note_unfrozen(t: Tracer, model: Model, traced: Traced, site: Site) -> None:
     """The step trains the weights that were trainable when it was first traced."""
     if traced.wrapper and t.last_compile > traced.wrapper.born:
         return  # the change may be for that other model, as in a GAN
-    layers = [model, *keras_models.layers_in(t, model)]
+    layers = [model, *filter(_may_have_weights, keras_models.layers_in(t, model))]
     now = {each: const_of(each.slots.get("trainable", Const(True))) for each in layers}
     for layer, was in (
         t.trainable_in.setdefault(traced.wrapper, now).items() if traced.wrapper else ()
@@ -146,6 +149,14 @@ def _note_unfrozen(t: Tracer, model: Model, traced: Traced, site: Site) -> None:
         if {was, now.get(layer)} == {True, False} and not t.ctx.loops:
             t.emit(StaleTrainable(site, t.ctx, t.mode, layer.site))
             return
+
+
+def _may_have_weights(layer: Model) -> bool:
+    name = layer.name if isinstance(layer, Handle) else ""
+    return not name.startswith("keras.layers.") or name in (
+        *names_in("weighted_layers"),
+        *makers.WRAPPERS,
+    )
 
 
 def _note_stateful(t: Tracer, model: Model, size: int | None, site: Site) -> None:

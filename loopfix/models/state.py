@@ -50,6 +50,7 @@ from loopfix.source.document import Source
 from loopfix.source.outline import outline_of
 
 _NEST_DEPTH = 3
+_TAKEN = ("taken",)  # stands for the item that a trace takes from a queue or an iterator
 _REPORTS = frozenset(["print", "warn", "warning", "info", "debug", "error"])
 _REPEATED = ("dataset", "function")
 _ATTRIBUTE_CHANGE = re.compile(
@@ -88,6 +89,10 @@ def note_store(
         keep(t, contents, site, holder)
     event = Store(site, ctx, t.mode, holder, collection)
     for each in ctx.regions():
+        earlier = each.writes.get((holder, key))
+        is_again = earlier and earlier.site == site and not ctx.replay
+        if is_again and isinstance(each, Frame) and type(const_of(added)) is int:
+            each.reads.pop((holder, key), None)  # it numbers the layers of one iteration
         each.writes[holder, key] = event
         if isinstance(added, Items) and not added.values:
             each.emptied.add(holder)
@@ -117,6 +122,9 @@ def note_captured(t: Tracer, holder: Holder, key: Hashable, value: Value, site: 
     is_data = type(const_of(value)) in (int, float, bool, str) or (
         isinstance(value, Plain) and value.kind != "text"
     )
+    function = t.ctx.activation.function
+    if function and is_data and site.node in _only_checked(function.site.node):
+        return
     if key in holder.slots and (is_data or is_frozen_object(value)):
         traced.captured[slot] = site, value
         t.captured_slots.add(slot)
@@ -182,15 +190,22 @@ def draw(t: Tracer, site: Site, seeded_at: int = 0) -> Marks:
 def note_taken(t: Tracer, source: Holder, value: Value, site: Site) -> Value:
     """An item consumed from a queue or iterator. In traced code that happens once."""
     region = t.ctx.frame or repeated(t)
-    if region and source.born < region.born and (source, None) not in region.writes:
-        return with_marks(value, draw(t, site)) if is_plain(value) else value
-    return value
+    if not region or source.born >= region.born or (source, None) in region.writes:
+        return value
+    if earlier := region.reads.get((source, _TAKEN)):
+        # It hands out items to the parts of one trace, such as a width to each layer.
+        region.draws = [mark for mark in region.draws if mark is not earlier[0]]
+        return value
+    marks = draw(t, site) if is_plain(value) else NO_MARKS
+    for mark in (each for each in marks if isinstance(each, StateMark)):
+        region.reads[source, _TAKEN] = mark, value
+    return with_marks(value, marks)
 
 
 def note_counted(t: Tracer, items: Sequence[Value]) -> None:
     """A list that a graph loop has appended to is as long as after one iteration."""
-    stores = (each.store for each in items if isinstance(each, Tensor) and each.store)
-    for store in stores:
+    stores = [each.store for each in items if isinstance(each, Tensor) and each.store]
+    for store in stores if len(stores) == 1 else ():  # several are the layers of one iteration
         is_of_loop = isinstance(store.region, Frame) and store.region.is_loop
         if is_of_loop and store.site.form == "call" and t.ctx.traced is store.ctx.traced:
             t.emit(Collected(store.site, store.ctx, store.mode))
@@ -203,17 +218,27 @@ def note_schedule(t: Tracer, count: Value, bound: Value, site: Site) -> None:
         return
     marks = {mark for mark, _ in region.reads.values() if mark in count.marks}
     is_bound = is_plain(bound) and const_of(bound) not in (0, 1)
-    if marks and is_bound and not _only_reports(function.site.node, site.node):
+    if marks and is_bound and site.node not in _only_checked(function.site.node):
         region.effects |= marks
 
 
-def _only_reports(function: cst.CSTNode, test: cst.CSTNode) -> bool:
-    """Whether a test decides on no more than a message, as one on the number of traces does."""
+@lru_cache(maxsize=256)
+def _only_checked(function: cst.CSTNode) -> frozenset[cst.CSTNode]:
+    """The parts of the tests that decide on no more than a message or an error of Python's."""
+    parts: set[cst.CSTNode] = set()
     for node in nodes.walk(function):
-        if isinstance(node, (cst.If, cst.Assert)) and test in nodes.walk(node.test):
-            block = nodes.statements(node.body) if isinstance(node, cst.If) else []
-            return all(isinstance(e, cst.Raise) or nodes.words(e) & _REPORTS for e in block)
-    return False
+        if isinstance(node, cst.Assert) or (
+            isinstance(node, cst.If)
+            and not node.orelse
+            and all(map(_is_report, nodes.statements(node.body)))
+        ):
+            parts.update(nodes.walk(node.test))
+    return frozenset(parts)
+
+
+def _is_report(statement: cst.CSTNode) -> bool:
+    words = nodes.words(statement)
+    return isinstance(statement, cst.Raise) or bool(words & _REPORTS and "tf" not in words)
 
 
 def note_effect(t: Tracer, marks: Marks) -> None:

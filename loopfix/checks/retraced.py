@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from loopfix.checks.calls import is_sized_by
 from loopfix.checks.reporting import Reporter
 from loopfix.core.sites import Site
 from loopfix.facts.call_events import Called, Rebound
@@ -13,6 +14,7 @@ from loopfix.facts.values import Plain, Value
 
 # TensorFlow's own warning needs five traces, and a few cost little.
 _LONG = 10
+_MANY = 100
 _NOTE = "Each trace takes far longer than a run, and its graph is kept."
 
 
@@ -40,9 +42,13 @@ def _check_numbers(reporter: Reporter, call: Called, made: int) -> None:
         is_sure = made < loop.born and not call.ctx.conditions_since(loop.ctx) - {"try"}
         # An outer loop of unknown length, such as one over epochs, may well be short.
         is_known = loop.count or loop is call.ctx.loops[-1]
-        if is_sure and is_known and _is_long(loop) and loop not in call.traced.needs_python:
+        is_needed = loop in call.traced.needs_python or is_sized_by(call, loop)
+        # An outer loop brings the same few numbers again, and finds their traces.
+        outer = [e for e in loop.ctx.loops if made < e.born and (loop.count or _MANY) < _MANY]
+        if is_sure and is_known and _is_long(loop) and not is_needed:
             for key, site in call.args.written.items():
-                if key in given and _is_new_each_pass(given[key], site, loop):
+                is_new = key in given and given[key].marks.issuperset(outer)
+                if is_new and _is_new_each_pass(given[key], site, loop):
                     _report_number(reporter, call, loop, site)
 
 
@@ -64,6 +70,7 @@ def _check_function(reporter: Reporter, call: Called, loop: PythonLoop) -> None:
     """One that reads the names of its pass, or serves different things, needs its traces."""
     is_long = loop.count or loop.is_counted or loop.is_over_data
     is_alike = not call.captures_pass and (loop.is_over_data or not loop.differs)
+    is_alike = is_alike and not call.traced.draws
     changes = (each for each in reporter.events(Rebound) if loop in each.ctx.loops)
     is_alike = is_alike and not any(each.slot in call.traced.captured for each in changes)
     if is_long and is_alike and call.function.site in loop.remade:

@@ -54,7 +54,8 @@ def _check_edge(reporter: Reporter, asked: GradientAsked, loop: Frame) -> None:
 def _check_second(
     reporter: Reporter, asked: GradientAsked, earlier: list[tuple[GradientAsked, Frame]]
 ) -> None:
-    found = paths.reached(asked) if earlier and is_unconditional(asked.ctx) else None
+    may_fail = earlier and is_unconditional(asked.ctx)
+    found = paths.reached(asked, paths.is_surely_open) if may_fail else None
     for first, frame in earlier:
         # Other sources may lie on this side of the first gradient.
         sources = paths.named_sources(asked)

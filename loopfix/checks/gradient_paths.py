@@ -18,6 +18,14 @@ _STOPS = frozenset(
     """stop_gradient argmax argmin argsort shape size rank zeros_like ones_like one_hot categorical
     multinomial top_k round floor sign""".split()
 )
+# A gradient surely passes these, to each operand that is a float.
+_SMOOTH = frozenset(
+    """Add Subtract Multiply Divide Power Minus MatrixMultiply add subtract multiply divide pow
+    negative add_n matmul tensordot einsum square squared_difference sqrt rsqrt exp log abs norm
+    global_norm l2_loss l2_normalize maximum minimum relu softplus sigmoid tanh sin cos reduce_sum
+    reduce_mean reduce_max reduce_min reshape squeeze expand_dims transpose concat stack unstack
+    split gather slice part cast identity clip_by_value layer gradients""".split()
+)
 # What they read is out of sight.
 _BLIND = ("py_function", "batch", "first_step", "start")
 
@@ -56,6 +64,10 @@ def _is_integer(tensor: Tensor) -> bool:
 
 def is_open(tensor: Tensor) -> bool:
     return not _is_stop(tensor) and not _is_integer(tensor) and not cut_at(tensor)
+
+
+def is_surely_open(tensor: Tensor) -> bool:
+    return is_open(tensor) and (tensor.op in _SMOOTH or bool(tensor.link))
 
 
 def reached(asked: GradientAsked, passes: Callable[[Tensor], bool] = is_open) -> Tensors:

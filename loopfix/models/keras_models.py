@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.context import Batch
 from loopfix.facts.conversion import kind_of, type_of
@@ -20,6 +22,7 @@ from loopfix.facts.values import (
     Tensor,
     Value,
 )
+from loopfix.interpreter import havoc
 from loopfix.models import subclasses, tensors
 from loopfix.models.tracer import Tracer
 
@@ -74,14 +77,24 @@ def layer_named(t: Tracer, model: Handle, args: Arguments) -> Value | None:
     layers = layers_in(t, model)
     own = (each for each in layers if isinstance(each, Instance) and subclasses.NAME in each.slots)
     name = const_of(args.first())
-    return next(
-        (each for each in own if name and const_of(each.slots[subclasses.NAME]) == name), None
-    )
+    found = next((e for e in own if name and const_of(e.slots[subclasses.NAME]) == name), None)
+    if not found:
+        _lose_sight(t, layers, args)
+    return found
+
+
+def _lose_sight(t: Tracer, layers: Iterable[Value], args: Arguments) -> None:
+    """Any of these may be called, and replace the tensors that it keeps."""
+    own = [each for each in layers if isinstance(each, Instance)]
+    if own and not t.recorder and not t.builds_graph:
+        havoc.havoc(t, args.site, own)
 
 
 def call_functional(t: Tracer, model: Handle, args: Arguments) -> list[Value]:
     """Call the project's layers again, now on data. Each gets the types that it was built with."""
     results = []
+    if model.args and not tensors_in(outputs_of(model.args)):  # it is cut out of another model
+        _lose_sight(t, (each.layer for each in t.layers_applied), args)
     applied = [] if t.recorder else applications(t, model)
     for event in (each for each in applied if holds_own_code(each.layer)):
         given = event.args.after((), {})

@@ -125,6 +125,7 @@ def note_built(t: Tracer, owner: Handle, site: Site) -> None:
         if traced and owner.born < traced.born and owner not in t.heap.exposed:
             t.emit(FirstUsed(site, t.ctx, t.mode, owner))
         t.heap.write(t.graph_state, (_BUILT, owner), NONE)
+        note_all_built(t, owner.parts if owner.kind == "optimizer" else ())  # one that it wraps
 
 
 def note_all_built(t: Tracer, values: Iterable[Value], depth: int = 4) -> None:

@@ -10,7 +10,7 @@ from loopfix.core.sites import Site
 from loopfix.facts.context import Condition, Context, PythonLoop
 from loopfix.facts.events import How, NameTaken, OpBuilt, Trace
 from loopfix.facts.graph import ancestors
-from loopfix.facts.queries import is_handle, is_plain
+from loopfix.facts.queries import is_handle, is_plain, marks_of
 from loopfix.facts.repairs import RebuiltOps
 from loopfix.facts.shared import Shared
 from loopfix.facts.values import FOUND, UNSEEN, Tensor, Variable
@@ -231,4 +231,7 @@ def _feeds_data_only(tensor: Tensor, loop: PythonLoop) -> bool:
             and loop not in tensor.inputs[0].marks
             and (isinstance(tensor.inputs[0], Variable) or tensor.inputs[0].born < loop.born)
         )
-    return True
+    # No placeholder can stand for an option such as the size of a window.
+    spec, args = lookup.spec_of(tensor.call), tensor.args
+    options = [args.get(name) for name in spec.static] if spec and args else []
+    return loop not in marks_of(*filter(None, options))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from loopfix.checks.reporting import Reporter, chain, is_sure, is_unconditional
 from loopfix.facts.context import FrameMark
-from loopfix.facts.graph import ancestors
+from loopfix.facts.graph import ancestors, walk
 from loopfix.facts.queries import const_of, is_none, is_plain, is_same, leaves, marks_of
 from loopfix.facts.values import NONE, RANDOM, STATEFUL, UNSEEN, Const, Tensor, Value, Variable
 
@@ -99,9 +99,15 @@ def _is_noise(draw: Tensor, ops: list[Tensor]) -> bool:
             continue
         sources = (source for each in others for source in ancestors(each, since=frames[-1].born))
         if op.op in _SUMS and any(each.op == "loop_var" for each in sources):
-            return True
+            return not _is_only_scored(op, frames[0].result)
         drawn += [op] * (varies.isdisjoint(op.marks) or op.op in ("Multiply", "multiply"))
     return any(is_same(each, noise) for each in leaves(frames[0].result) for noise in drawn)
+
+
+def _is_only_scored(sample: Tensor, result: Value) -> bool:
+    """An objective is often estimated from the same draws on each step, to keep it smooth."""
+    kept = walk(result, lambda each: () if each.op.startswith("reduce_") else each.inputs)
+    return sample not in kept and sample in ancestors(result, since=sample.born)
 
 
 def _is_constant(seed: Value, since: int) -> bool:

@@ -50,7 +50,8 @@ def check(reporter: Reporter) -> None:
 def _check_awaited(reporter: Reporter, awaited: Awaited) -> None:
     loops = awaited.ctx.loop_frames()
     for op in tensors_in(awaited.ops) if loops and awaited.mode == "graph" else ():
-        is_for_order = op.op in _TRAINING and _has_recurrence(reporter, loops[0])
+        does_work = "map" in loops[0].api or _has_recurrence(reporter, loops[0])
+        is_for_order = op.op in _TRAINING and does_work
         if op.born < loops[-1].born and _adds_up(op) and not is_for_order:
             reporter.report(
                 "LF114",

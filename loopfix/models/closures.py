@@ -17,6 +17,7 @@ def note_late_reads(t: Tracer, function: Value) -> None:
     for loop in (each for each in function.ctx.loops if each not in t.ctx.loops):
         target = getattr(loop.site.node, "target", None)
         is_each_pass = loop.count != 1 and not function.ctx.conditions_since(loop.ctx)
+        is_each_pass &= not loop.last_arms  # a search keeps the one that it stops at
         if target and is_each_pass and function.closure is loop.ctx.activation.scope:
             for name in scopes.outer_reads(function.site.node):
                 if name.value in nodes.words(target):

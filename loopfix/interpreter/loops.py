@@ -20,6 +20,7 @@ from loopfix.facts.queries import (
     leaves,
     marked,
     marks_of,
+    settled,
     with_marks,
 )
 from loopfix.facts.values import (
@@ -183,7 +184,7 @@ def _sum_up(t: Machine, loop: PythonLoop, iterable: Value, items: Items, one_pas
 def _may_go_otherwise(loop: PythonLoop, changes: Changes) -> bool:
     """Whether the first pass has changed what one of its tests has read."""
     words = {word for test in loop.decided for word in nodes.words(test.node)}
-    named = [loop.ctx.activation.scope.slots.get(word) for word in words]
+    named = [settled(loop.ctx.activation.scope.slots.get(word, UNKNOWN)) for word in words]
     return any(key in words or holder in named for holder, key in changes)
 
 

@@ -16,8 +16,12 @@ from loopfix.models.tracer import Tracer
 from loopfix.source import nodes
 
 Missing = dict[Slot, tuple[str, NoStart | None]]
-_SUMS = (cst.Add, cst.AddAssign, cst.BitOr, cst.BitOrAssign)
-_MAGNITUDES = ("abs", "square", "norm", "relu", "size", "count_nonzero")
+_SUMS = ("add", "bitor", "logical_or", "bitwise_or")
+_PRODUCTS = ("multiply", "matrixmultiply", "matmul", "matvec", "einsum")
+_COPIES = ("identity", "constant", "convert_to_tensor", "cast", "stop_gradient")
+_OPS = ("tf.", "ops.", "keras.ops.", "K.", "abs", "min", "max")
+_OPEN = "\0"  # in the form of some code: what it does with zero is not known
+_MAGNITUDES = "abs square norm relu size count_nonzero exp sigmoid softmax softplus".split()
 
 
 def begin(
@@ -71,11 +75,13 @@ def end(
         if frame.over != "tensors" or t.dialect.only_tf1 or is_shown:
             site = frame.unset[name][0]
             t.emit(Unset(site, t.ctx, t.mode, "carried", name, frame, is_none=bool(mark)))
-        elif mark and type(finals[slot]) is Tensor and not _zero_will_do(t, loop, name):
+        elif mark and type(finals[slot]) is Tensor:
             if "maximum" in nodes.words(loop) and _is_magnitude(finals[slot]):
                 continue
             for test in mark.tests:
-                if test.ctx.activation is t.ctx.activation or _joins(test.ctx.activation):
+                call = test.ctx.activation
+                is_own = call is t.ctx.activation
+                if _zero_misleads(t, loop, test.site.node, name) if is_own else _joins(call):
                     t.emit(Unset(test.site, test.ctx, test.mode, "tested", name, frame, True))
 
 
@@ -100,27 +106,66 @@ def _is_magnitude(value: Value) -> bool:
     return value.op in _MAGNITUDES or (keeps_sign and _is_magnitude((*value.inputs, ABSENT)[0]))
 
 
-def _zero_will_do(t: Tracer, loop: cst.CSTNode, name: str) -> bool:
-    """It does where the first value would be zeros, or just what each later pass adds."""
-
-    def text(node: cst.CSTNode) -> str:
-        return "".join(t.ctx.activation.chunk.text(node).split())
-
-    values: list[cst.CSTNode] = []
-    added: list[cst.CSTNode] = []
+def _zero_misleads(t: Tracer, loop: cst.CSTNode, test: cst.CSTNode, name: str) -> bool:
+    """Whether the two arms of a test for None surely differ, with zero in place of the name."""
     for node in nodes.walk(loop):
-        if isinstance(node, cst.Assign) and text(node.targets[0].target) == name:
-            is_choice = isinstance(node.value, cst.IfExp)
-            values += nodes.children(node.value) if is_choice else [node.value]
-        elif isinstance(node, cst.AugAssign) and isinstance(node.operator, _SUMS):
-            added += [node.value] * (text(node.target) == name)
-        elif isinstance(node, cst.BinaryOperation) and isinstance(node.operator, _SUMS):
-            sides = (node.left, node.right), (node.right, node.left)
-            added += [other for own, other in sides if name in text(own)]
-        elif isinstance(node, cst.Call) and nodes.dotted(node.func).endswith((".add", "_or")):
-            added += [each.value for each in node.args]
-    firsts = set(map(text, values))
-    is_zero = any(
-        "zero" in each or "initial_state" in each or each in ("0", "0.0") for each in firsts
-    )
-    return is_zero or not firsts.isdisjoint(map(text, added))
+        if isinstance(node, (cst.If, cst.IfExp)) and test in nodes.walk(node.test):
+            other = node.orelse.body if isinstance(node.orelse, cst.Else) else node.orelse
+            one, two = (_results(t, arm, name) for arm in (node.body, other))
+            # Where the arms set the name, what else they set may be a step on the way.
+            keys = [name] if name in one or name in two else [*one, *two]
+            pairs = [[{name: "0", **e}.get(key, key) for e in (one, two)] for key in keys]
+            is_known = _OPEN not in one and _OPEN not in two
+            return is_known and any(a != b and _OPEN not in a + b for a, b in pairs)
+    return False
+
+
+def _results(t: Tracer, arm: cst.CSTNode | None, name: str) -> dict[str, str]:
+    """The form of what an arm gives each of its targets."""
+    if isinstance(arm, cst.BaseExpression):
+        return {name: _form(t, arm, {name: "0"})}
+    found: dict[str, str] = {}
+    for node in nodes.statements(arm) if isinstance(arm, cst.BaseSuite) else filter(None, [arm]):
+        forms = {name: "0", **found}
+        if isinstance(node, cst.AugAssign):
+            operands = [_form(t, each, forms) for each in (node.target, node.value)]
+            found[_text(t, node.target)] = _applied(_operator(node), operands)
+        elif isinstance(node, cst.Assign) and len(nodes.targets(node)) == 1:
+            found[_text(t, node.targets[0].target)] = _form(t, node.value, forms)
+        elif not isinstance(node, (cst.Expr, cst.Pass)):
+            found[_OPEN] = _OPEN
+    return found
+
+
+def _form(t: Tracer, node: cst.CSTNode, forms: dict[str, str]) -> str:
+    """An expression with the forms of some names put in, and without what zero cancels."""
+    if isinstance(node, cst.BinaryOperation):
+        return _applied(_operator(node), [_form(t, e, forms) for e in (node.left, node.right)])
+    callee = nodes.dotted(node.func) if isinstance(node, cst.Call) else ""
+    text = _text(t, node)
+    if text in ("0.", "0.0") or "zero" in (callee or text) or "initial_state" in (callee or text):
+        return "0"
+    if not isinstance(node, cst.Call):
+        return forms.get(text, text)
+    given = [_form(t, each.value, forms) for each in node.args]
+    if "0" in given and not callee.startswith(_OPS):
+        return _OPEN  # a cell, for one, takes zeros when it is given no state
+    return _applied(callee.rpartition(".")[2], given)
+
+
+def _text(t: Tracer, node: cst.CSTNode) -> str:
+    return "".join(t.ctx.activation.chunk.text(node).split())
+
+
+def _operator(node: cst.AugAssign | cst.BinaryOperation) -> str:
+    return type(node.operator).__name__.removesuffix("Assign").lower()
+
+
+def _applied(op: str, operands: list[str]) -> str:
+    rest = [each for each in operands if each != "0"]
+    if op in _PRODUCTS and rest != operands:
+        return "0"
+    if op in _COPIES and operands:
+        return operands[0]
+    is_neutral = op in _SUMS or (op == "subtract" and operands[-1:] == ["0"])
+    return (rest or ["0"])[0] if is_neutral and len(rest) < 2 else f"{op}({','.join(operands)})"

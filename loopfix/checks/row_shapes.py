@@ -11,7 +11,7 @@ from loopfix.facts.dtypes import differ
 from loopfix.facts.events import LoopInput, Mapped, StepReturned
 from loopfix.facts.graph import ancestors, walk
 from loopfix.facts.keras_events import OtherBatch
-from loopfix.facts.queries import const_of, exact_items, is_tensor, tensors_in
+from loopfix.facts.queries import const_of, exact_items, is_tensor, leaves, tensors_in
 from loopfix.facts.types import DYNAMIC, Shape, is_fixed
 from loopfix.facts.values import Tensor, Value
 from loopfix.specs import lookup, masks
@@ -34,6 +34,8 @@ def check(reporter: Reporter) -> None:
                 advice="For one number a step, add the last axis with `tf.expand_dims(x, -1)`.",
             )
     for other in reporter.events(OtherBatch):
+        if other.ctx.is_under("try"):
+            continue
         reporter.report(
             "LF107",
             "error",
@@ -54,7 +56,8 @@ def check(reporter: Reporter) -> None:
 
 def _check_lengths(reporter: Reporter, mapped: Mapped) -> None:
     results = list(tensors_in(mapped.result))
-    uneven = [each for each in results if _is_sized_by_element(each) or _is_filtered(each)]
+    is_several = _has_several_rows(mapped)
+    uneven = [e for e in results if _is_sized_by_element(e) or (is_several and _is_filtered(e))]
     unknown = [each for each in results if each.shape is None and mapped.is_uneven and not uneven]
     ragged = [*uneven, *unknown, *(each for each in results if _is_open(each.shape or ()))]
     places = [(each.site, each.ctx, "this result its") for each in uneven]
@@ -72,6 +75,14 @@ def _check_lengths(reporter: Reporter, mapped: Mapped) -> None:
             "`fn_output_signature`.",
             mistake=signature_wanted(reporter, mapped, ragged),
         )
+
+
+def _has_several_rows(mapped: Mapped) -> bool:
+    """A lone result always stacks, and a model is often served with a batch of one."""
+    args = mapped.frame.args
+    given = filter(None, map(args.get, ("elems", "xs"))) if args else ()
+    rows = ((type_of(each).shape or (None,))[0] for nest in given for each in leaves(nest))
+    return any(size == DYNAMIC or (size or 0) > 1 for size in rows)
 
 
 def _is_open(shape: Shape) -> bool:

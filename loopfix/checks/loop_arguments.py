@@ -20,6 +20,7 @@ from loopfix.facts.repairs import (
 )
 from loopfix.facts.values import KERAS_INPUT, UNKNOWN, Handle, Tensor, Value
 
+_COUNTERS = frozenset("i j k n t it idx index step iteration counter epoch".split())
 _ORDER = {
     "fori_loop": "`fori_loop` passes the counter first, and then the state.",
     "scan": "`scan` passes the state first, and then the element.",
@@ -103,7 +104,9 @@ def _check_order(reporter: Reporter, loop: LoopTraced) -> None:
         is_scalar = (
             type_of(variable.back).shape == () and variable.given.declared and is_checked(frame)
         )
-        is_unread = loop.callbacks and variable.name in loop.callbacks["step"].unread
+        # A body may well ignore its state, unless it names that as a counter.
+        unread = loop.callbacks["step"].unread if loop.callbacks else ()
+        is_unread = variable.name in unread and variable.name in _COUNTERS
         is_lost = is_unread and variable.start not in sources and not has_effects(reporter, frame)
         if site and is_counter and (is_scalar or is_lost) and variable.given not in sources:
             reporter.note_misfed(frame)

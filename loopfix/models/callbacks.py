@@ -13,11 +13,8 @@ from loopfix.interpreter import binding
 from loopfix.models.tracer import Tracer
 from loopfix.source import scopes
 
-# These may be given a sequence on purpose.
-_OF_SEQUENCES = frozenset(
-    """stack hstack vstack add_n array convert_to_tensor squeeze reshape identity stop_gradient
-    shape sum mean max reduce_sum reduce_mean reduce_max""".split()
-)
+# These put their operands together. Any other op may be given a sequence on purpose.
+_COMBINING = frozenset("add subtract multiply divide matmul dot maximum minimum where".split())
 
 
 def described(callee: Value | None) -> Callback | None:
@@ -75,7 +72,7 @@ def note_states_used(t: Tracer, op: str, operands: list[Value], site: Site) -> N
         return
     if op in ("concat", "concatenate"):
         operands = [part for each in operands for part in exact_items(each) or ()]
-    elif op in _OF_SEQUENCES:
+    elif op not in _COMBINING:
         return
     for operand in (each for each in operands if isinstance(each, Seq)):
         note_misfit(t, "arithmetic", operand, site, 0)

@@ -19,6 +19,7 @@ from loopfix.facts.values import (
     Function,
     Handle,
     Instance,
+    Map,
     Seq,
     Symbol,
     Tensor,
@@ -30,6 +31,7 @@ from loopfix.models import callbacks, control_flow, frames, keras_inputs, subcla
 from loopfix.models.keras_models import parts_of
 from loopfix.models.library_cells import STATE_COUNTS
 from loopfix.models.tracer import Model, Tracer
+from loopfix.source import nodes
 from loopfix.specs import makers
 
 _RNN = "keras.layers.RNN"
@@ -70,7 +72,8 @@ def note_copied(t: Tracer, wrapper: Handle) -> None:
         return
     text = config.site.chunk.text(config.site.node)
     # Only a config that is written out shows what it lacks.
-    if _COMPUTED.search(text):
+    is_kept = any(isinstance(cell.slots.get(each), Map) for each in nodes.words(config.site.node))
+    if is_kept or _COMPUTED.search(text):
         return
     for name in start.signature.positional[1:]:
         given, default = (

@@ -8,6 +8,8 @@ from loopfix.facts.queries import tensors_in
 from loopfix.facts.types import DYNAMIC
 from loopfix.facts.values import KERAS_INPUT
 
+_AS_LAYERS = ("tf.scan", "tf.foldl", "tf.foldr")  # Keras 2 makes a layer of each
+
 
 def check(reporter: Reporter) -> None:
     for event in reporter.events(LoopInput):
@@ -16,7 +18,8 @@ def check(reporter: Reporter) -> None:
             continue
         # Keras 2 iterates over the rows of an input whose batch has a fixed size.
         is_unrolled = event.api == "for" and (inputs[0].shape or (None,))[0] != DYNAMIC
-        if not is_unrolled and not event.ctx.is_under("try", "probe"):
+        is_recorded = event.api in _AS_LAYERS and not reporter.trace.dialect.is_keras3
+        if not (is_unrolled or is_recorded) and not event.ctx.is_under("try", "probe"):
             reporter.report(
                 "LF204",
                 "error",

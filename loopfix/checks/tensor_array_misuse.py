@@ -14,14 +14,14 @@ from loopfix.facts.dtypes import differ, sure_dtype
 from loopfix.facts.events import ArrayAccess
 from loopfix.facts.graph import ancestors, tensors_of
 from loopfix.facts.indices import run_of, sum_of, writes_past_end
-from loopfix.facts.queries import const_of, exact_items, is_none, is_tensor
+from loopfix.facts.queries import const_of, exact_items, is_none, is_tensor, marks_of
 from loopfix.facts.repairs import MissingOption, Mistake, Visit, WrongOperand
 from loopfix.facts.types import DYNAMIC, Shape
 from loopfix.facts.values import Const, Tensor, Value
 from loopfix.specs import lookup
 
 _WHOLE_READS = ("stack", "concat")
-_FILLS = ("unstack", "scatter", "split")  # these may set the size
+FILLS = ("unstack", "scatter", "split")  # these may set the size
 _RESIZING = ("pad", "concat", "gather", "slice", "reshape", "tile", "repeat")
 
 
@@ -34,7 +34,7 @@ def check(reporter: Reporter) -> None:
         for access in accesses:
             _check_types(reporter, access, accesses)
             _check_batches(reporter, access, accesses)
-            if not any(each.method in _FILLS for each in accesses):
+            if not any(each.method in FILLS for each in accesses):
                 _check_size(reporter, access)
         if accesses[0].mode == "graph" and not reporter.trace.dialect.control_flow_v2:
             _check_repeats(reporter, accesses)
@@ -162,7 +162,8 @@ def _check_batches(reporter: Reporter, stack: ArrayAccess, accesses: list[ArrayA
     writes = (e for e in accesses if e.method == "write" and _surely_with(e, stack))
     for write in writes if stack.method == "stack" else ():
         frame, value = write.ctx.frame, write.args.get("value")
-        if frame and frame.has_short_batch and not frame.may_end_early and _has_rows(value, frame):
+        is_whole = frame and not frame.may_end_early and not _repeats_itself(write)
+        if frame and frame.has_short_batch and is_whole and _has_rows(value, frame):
             message = (
                 f"the last batch is smaller, so `{stack.site.subject.brief}` cannot be stacked"
             )
@@ -215,7 +216,11 @@ def _check_size(reporter: Reporter, access: ArrayAccess) -> None:
     array = access.array
     if _option(array, "dynamic_size", False) is not False:
         return
-    is_short = writes_past_end(access, trusts_index=_surely_with(access, access))
+    # An inner loop whose bound follows the index may not run on the last pass.
+    run = run_of(access.args.get("index"))
+    inner = [each for each in _loops(access) if run and each.born > run.frame.born]
+    may_skip = run and run.frame.varies in marks_of(*(e.condition for e in inner if e.condition))
+    is_short = writes_past_end(access, trusts_index=_surely_with(access, access) and not may_skip)
     if (access.overflows or is_short) and not access.ctx.compiled:
         changes = "the array grows, where its size or the index may be the mistake"
         message = f"this writes past the end of `{access.site.subject.brief}`, which cannot grow"

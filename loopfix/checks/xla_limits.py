@@ -6,6 +6,7 @@ from loopfix.checks.contract import inside, sound_loops, variables_of
 from loopfix.checks.gradient_paths import asked_for, differentiated, reached
 from loopfix.checks.reporting import Reporter, chain, is_unconditional
 from loopfix.checks.shape_changes import axis_concatenated
+from loopfix.checks.tensor_array_misuse import FILLS
 from loopfix.facts.context import Frame
 from loopfix.facts.events import ArrayAccess, GradientAsked
 from loopfix.facts.indices import run_of, writes_past_end
@@ -29,7 +30,9 @@ def check(reporter: Reporter) -> None:
                 related=chain(op.ctx),
                 advice="Return the values and use them outside, or drop `jit_compile=True`.",
             )
-    for access in reporter.accesses():
+    accesses = reporter.accesses()
+    filled = {each.array for each in accesses if each.method in FILLS}
+    for access in (each for each in accesses if each.array not in filled):
         if access.ctx.compiled and is_unconditional(access.ctx) and _must_grow(access):
             reporter.report(
                 "LF113",

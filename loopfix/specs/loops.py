@@ -172,4 +172,5 @@ DATASET_TRANSFORMS = under(
     "scan take_while group_by_window bucket_by_sequence_length map_and_batch parallel_interleave",
 )
 DISTRIBUTORS = under("", "experimental_distribute_dataset distribute_datasets_from_function")
-NOT_IN_XLA = PYTHON_OPS | under("tf.", "print Print timestamp strings.format strings.as_string")
+# Each has an effect. A pure op that XLA lacks does no harm where its result is not used.
+NOT_IN_XLA = PYTHON_OPS | under("tf.", "print Print timestamp")

@@ -18,9 +18,9 @@ def check(reporter: Reporter) -> None:
             continue
         width, values = shape[-1], cells.items.values
         units = _units(values[0]) if values else None
-        is_several = (
-            len(values) > 1 and values[0] is values[1] if cells.items.exact else len(values) == 1
-        )
+        # A count that is read from elsewhere may be 1, but not one that any caller may choose.
+        is_open = len(values) == 1 and event.ctx.assumed
+        is_several = len(values) > 1 and values[0] is values[1] if cells.items.exact else is_open
         if is_several and units and width and width > 0 and width != units:
             reporter.report(
                 "LF207",

@@ -222,8 +222,10 @@ def _compare_objects(t: Tracer, left: Value, right: Value, site: Site) -> None:
     for tensor, other, operand in ((left, right, sides[0]), (right, left, sides[1])):
         varies = any(isinstance(m, FrameMark) and m.kind == "varies" for m in marks_of(tensor))
         loop = t.ctx.loops[-1] if t.ctx.loops else None
-        # An unrolled loop builds a new tensor on each pass.
-        varies |= bool(loop and is_number(other) and getattr(tensor, "born", 0) > loop.born)
+        # An unrolled loop builds a new tensor on each pass. What another function gives may
+        # at other times be a number, such as the 0 for no penalty, which the test tells apart.
+        if loop and is_number(other) and isinstance(tensor, Tensor) and tensor.born > loop.born:
+            varies |= tensor.ctx.activation is t.ctx.activation
         is_comparable = other is not tensor and (is_number(other) or is_tensor(other))
         if varies and is_symbolic(tensor) and is_comparable:
             t.emit(PythonUse(site, t.ctx, t.mode, "equality", site.at(operand)))

@@ -123,9 +123,9 @@ def _enter(t: Machine, function: Function, args: Arguments) -> Value:
     if reason := refusal(t, function, args):
         identity = _identity(function, args)
         for running in (each for each in t.ctx.activation.chain() if each.identity == identity):
-            # Another Python value, such as a depth, may end it.
+            # Another Python value, such as a depth or a shorter list, may end it.
             held = running.scope.slots.values()
-            if all(each in held for each in args.values() if is_plain(each)):
+            if all(each in held for each in args.values() if is_plain(each) or type(each) is Seq):
                 t.recursed(running, args.site)
         return unseen(t, function, args, reason)
     return activate(t, function, args).result

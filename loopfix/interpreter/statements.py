@@ -215,6 +215,15 @@ def _try(t: Machine, node: cst.Try | cst.TryStar) -> Flow:
     return flow
 
 
+def _may_return(run: Callable[[Machine, Any], Flow], t: Machine, node: cst.CSTNode) -> Flow:
+    """After a search or an attempt that may have returned, the rest is conditional."""
+    activation = t.ctx.activation
+    count, flow = len(activation.returns), run(t, node)
+    if flow is Flow.NEXT and len(activation.returns) > count and not activation.returns_on_tensor:
+        t.ctx = t.under("test", activation.returns[-1][0])
+    return flow
+
+
 def _match(t: Machine, node: cst.Match) -> Flow:
     def case(each: cst.MatchCase) -> Flow:
         for target in nodes.targets(each.pattern):
@@ -272,11 +281,11 @@ _HANDLERS: dict[type, Callable[[Machine, Any], Flow | None]] = {
     cst.AugAssign: _augmented,
     cst.Return: _return,
     cst.If: _if,
-    cst.For: lambda t, node: loops.run_for(t, node),
-    cst.While: lambda t, node: loops.run_while(t, node),
+    cst.For: lambda t, node: _may_return(loops.run_for, t, node),
+    cst.While: lambda t, node: _may_return(loops.run_while, t, node),
     cst.With: lambda t, node: managers.run_with(t, node),
-    cst.Try: _try,
-    cst.TryStar: _try,
+    cst.Try: partial(_may_return, _try),
+    cst.TryStar: partial(_may_return, _try),
     cst.Match: _match,
     cst.Import: _import,
     cst.ImportFrom: _import,

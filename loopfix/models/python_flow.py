@@ -8,7 +8,7 @@ from collections.abc import Callable
 import libcst as cst
 
 from loopfix.facts.call_events import Unrolled
-from loopfix.facts.context import Context, PythonLoop
+from loopfix.facts.context import PythonLoop
 from loopfix.facts.events import LostUpdate, PythonUse
 from loopfix.facts.flow_events import Exit
 from loopfix.facts.queries import is_symbolic, options_of
@@ -27,8 +27,7 @@ def note_exit(t: Tracer, node: cst.Break | cst.Return | cst.Raise) -> None:
         # A method that only raises stands for an override, which the real callers have.
         is_abstract = ctx.assumed and ctx.frame and ctx.activation is not ctx.frame.ctx.activation
         is_abstract = is_abstract or "NotImplementedError" in nodes.words(node)
-        is_staged = ctx.tensor_ifs or (ctx.frame and ctx.frame.is_autograph and not is_abstract)
-        if is_staged and not _may_have_returned(ctx):
+        if ctx.tensor_ifs or (ctx.frame and ctx.frame.is_autograph and not is_abstract):
             t.emit(Exit(t.site(node), ctx, t.mode, "raise", ctx.frame))
         return
     test = ctx.tensor_ifs[-1] if ctx.tensor_ifs else None
@@ -40,12 +39,6 @@ def note_exit(t: Tracer, node: cst.Break | cst.Return | cst.Raise) -> None:
         t.emit(
             Exit(t.site(node), ctx, t.mode, "break" if type(node) is cst.Break else "return", loop)
         )
-
-
-def _may_have_returned(ctx: Context) -> bool:
-    """As a search does from its loop, or an attempt from its `try`, before it gives up."""
-    calls = [ctx.activation, *(ctx.calls_since(ctx.traced.ctx) if ctx.traced else ())]
-    return any(call.returns and not call.returns_on_tensor for call in calls)
 
 
 def note_test(t: Tracer, loop: PythonLoop, node: cst.While, test: Value) -> None:

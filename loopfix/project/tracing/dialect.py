@@ -126,7 +126,7 @@ def _own_signs(code: str) -> tuple[bool | None, str]:
     if sign := _ENABLES_EAGER.search(code):
         return False, f"the file calls {sign[0]})"
     name = _tf1_name(code)
-    if ".compat." in name and "executing_eagerly(" in code:
+    if (".compat." in name or "hasattr(tf," in code) and "executing_eagerly(" in code:
         return None, "the file is written for both modes"
     if _EAGER_STYLE.search(code):
         # TF2 code may borrow a TF1 name, or keep its session to a graph of its own.

@@ -1,108 +1,109 @@
-"""When a `tf.function` runs a graph that it has traced before, and when it traces another."""
+"""When a `tf.function` surely runs a graph that it has traced before."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Iterator
 
 from loopfix.facts.call_events import Called
+from loopfix.facts.call_keys import call_key, has_known_type, key_of
 from loopfix.facts.context import Context, PythonLoop
 from loopfix.facts.conversion import type_of
 from loopfix.facts.graph import ancestors, tensors_of
-from loopfix.facts.queries import const_of, identity, leaves
-from loopfix.facts.types import STATIC
-from loopfix.facts.values import UNKNOWN, Const, Function, Holder, Plain, Tensor, Value, Variable
+from loopfix.facts.queries import const_of, leaves, options_of
+from loopfix.facts.types import is_fixed
+from loopfix.facts.values import ABSENT, Function, Holder, Tensor, Value, Variable
 
-_SIZES = ("shape", "dims", "start", "num_rows")
-
-
-def signature(call: Called) -> tuple[Hashable, ...]:
-    """Calls that surely share a trace have the same one."""
-    given = call.args.positional[:1] if call.has_signature else call.args.values()
-    values = [leaf for value in given for leaf in leaves(value)]
-    if call.has_signature:
-        values = [each for each in values if not isinstance(each, (Tensor, Plain, Const))]
-    names = () if call.has_signature else tuple(sorted(call.args.keywords))
-    return call.function.state, names, *map(_key, values)
+_SIZES = frozenset(["shape", "dims", "start", "num_rows"])
 
 
-def _key(value: Value) -> Hashable:
-    if isinstance(value, Const):
-        return repr(value.value)
-    typed = type_of(value)
-    is_known = typed.dtype and _has_known_shape(value)
-    if isinstance(value, (Tensor, Plain)) and not isinstance(value, Variable) and is_known:
-        return typed
-    return identity(value) if isinstance(value, Tensor) else value
+def share_trace(first: Called, later: Called) -> bool:
+    """Whether, where the later call is made, it runs the graph of the first."""
+    is_alike = first.function.state is later.function.state and first.key == later.key
+    return is_alike and follows(later.ctx, first.ctx)
 
 
-def _has_known_shape(value: Value) -> bool:
-    shape = type_of(value).shape
-    return shape is not None and not {None, STATIC} & set(shape)
-
-
-def loops_reusing(call: Called, *, remaking: bool = False) -> list[PythonLoop]:
+def loops_reusing(call: Called, calls: list[Called], *, remaking: bool = False) -> list[PythonLoop]:
     """The Python loops around a call whose passes all run its first trace.
 
-    `remaking`: those too that make variables. An object of the pass always needs its own trace.
+    `remaking`: those too that make variables.
     """
     wrapper = call.function.state
-    given = [leaf for value in call.args.values() for leaf in leaves(value)]
-    python = [each for each in given if _is_python(each)]
-    made = [each.born for each in given if isinstance(each, (Holder, Variable))]
-    made_in = [loop for each in given if isinstance(each, Function) for loop in each.ctx.loops]
     return [
         loop
         for loop in call.ctx.loops
         if wrapper and wrapper.born < loop.born and loop.count != 1
-        if (remaking or not loop.makes_state) and loop not in made_in
-        if max(made, default=0) <= loop.born
-        if call.has_signature or not any(loop in each.marks for each in python)
-        if call.has_signature or not (is_sized_by(call, loop) or _is_resized(call, loop))
+        if remaking or not loop.makes_state
+        if (_repeats(call, loop) if loop.is_summed_up else _is_repeated(call, loop, calls))
     ]
+
+
+def _is_repeated(call: Called, loop: PythonLoop, calls: list[Called]) -> bool:
+    """Each pass of a short loop is traced, so its calls can be compared."""
+    passes = [each for each in calls if each.site == call.site and loop in each.ctx.loops]
+    types = {tuple(map(type_of, each.keyed)) for each in passes}
+    is_alike = all(each.key == call.key for each in passes)
+    return len(passes) > 1 and (is_alike or (len(types) == 1 and _repeats(call, loop)))
+
+
+def _repeats(call: Called, loop: PythonLoop) -> bool:
+    """Whether the next pass gives the same objects and numbers, and tensors of the same types."""
+    if not all(_is_steady(each, loop) for each in call.keyed):
+        return False
+    if call.has_signature:
+        return True
+    is_unchanged = call_key(call.args) == call.key  # a list may have grown since
+    is_kept = all(key_of(old) == key_of(new) for old, new in _replaced(call, loop))
+    return is_unchanged and is_kept and not is_sized_by(call, loop)
+
+
+def _is_steady(value: Value, loop: PythonLoop) -> bool:
+    if isinstance(value, (Holder, Variable)):
+        return value.born <= loop.born
+    if isinstance(value, Function):
+        return loop not in value.ctx.loops
+    if isinstance(value, Tensor) and value.op == "get_next":
+        return all(map(is_fixed, (value.shape or ())[1:]))  # else the pass may pick a size
+    is_row = isinstance(value, Tensor) and value.op == "part" and value.born <= loop.born
+    return is_row or loop not in value.marks or has_known_type(value)
+
+
+def _replaced(call: Called, loop: PythonLoop) -> Iterator[tuple[Value, Value]]:
+    """The arguments in whose places a pass may leave something else, each with that."""
+    for write in (write for each in loop.writes.values() for write in each.values()):
+        if write.old and (write.old in call.keyed or write.new in call.keyed):
+            yield write.old, write.new
+    scope, given = loop.ctx.activation.scope, call.args.bound()
+    for key, site in call.args.written.items():
+        name, *attributes = site.brief.split(".")
+        is_rebound = type(given.get(key)) is Tensor and (scope, name) in loop.rebinds
+        if key in given and (attributes or is_rebound):
+            last = scope.slots.get(name, ABSENT)
+            for attribute in attributes:
+                last = last.slots.get(attribute, ABSENT) if isinstance(last, Holder) else ABSENT
+            yield from ((given[key], each) for each in options_of(last) if each is not ABSENT)
 
 
 def is_sized_by(call: Called, loop: PythonLoop) -> bool:
     """Whether an argument's shape may follow the loop, or a number that the trace has captured."""
     made = (each for value in call.args.values() for each in ancestors(value, since=loop.born))
-    sizes = (size for each in made if each.born > loop.born for size in _sizes_given(each))
+    sizes = (size for each in made if each.born > loop.born for size in sizes_given(each))
     captured = [value for _, value in call.traced.captured.values()]
     return any(loop in size.marks or size in captured for size in sizes)
 
 
-def is_size_of_argument(number: Value, call: Called) -> bool:
-    """As a batch size may be. Another one then comes with a trace of its own."""
-    given = [leaf for value in call.args.values() for leaf in leaves(value)]
-    counters = {loop.counter for loop in call.ctx.loops if loop in number.marks}
-    if any(counters & each.marks and not _has_known_shape(each) for each in given):
-        return not call.has_signature
-    batches = (each for each in tensors_of(call.args.values()) if each.op == "get_next")
+def is_batch_size(number: Value, call: Called) -> bool:
+    """Another one comes with a trace of its own."""
+    batches = (each for each in tensors_of(call.keyed) if each.op == "get_next")
     return any(each.shape and each.shape[0] == const_of(number, 0) for each in batches)
 
 
-def _sizes_given(op: Tensor) -> list[Value]:
+def sizes_given(op: Tensor) -> list[Value]:
     """The whole numbers among its arguments, apart from its data."""
     given = op.args.bound() if op.args else {}
-    first = next(iter(given), None)
-    options = (each for name, each in given.items() if name != first or name in _SIZES)
+    data = {next(iter(given), None), "step"} - _SIZES  # a summary takes its step as a tensor
+    options = (each for name, each in given.items() if name not in data)
     numbers = (leaf for each in options for leaf in leaves(each) if not isinstance(leaf, Tensor))
-    return [each for each in numbers if type_of(each).dtype != "float32"]
-
-
-def _is_resized(call: Called, loop: PythonLoop) -> bool:
-    """Whether a pass may leave a tensor of another shape under the name of an argument."""
-    scope, given = loop.ctx.activation.scope, call.args.bound()
-    pairs = (
-        (given[key], scope.slots.get(site.brief, UNKNOWN))
-        for key, site in call.args.written.items()
-        if type(given.get(key)) is Tensor and (scope, site.brief) in loop.rebinds
-    )
-    return any(_key(old) != _key(new) for old, new in pairs)
-
-
-def _is_python(value: Value) -> bool:
-    return isinstance(value, Const) or (
-        isinstance(value, Plain) and value.kind in ("number", "text")
-    )
+    return [e for e in numbers if type_of(e).dtype != "float32" and e not in op.must_agree]
 
 
 def follows(later: Context, earlier: Context) -> bool:
@@ -114,6 +115,4 @@ def follows(later: Context, earlier: Context) -> bool:
 def is_reused(call: Called, calls: list[Called]) -> bool:
     """Whether some later call runs the graph that this one traces."""
     later = calls[calls.index(call) + 1 :]
-    return bool(loops_reusing(call)) or any(
-        signature(each) == signature(call) and follows(each.ctx, call.ctx) for each in later
-    )
+    return bool(loops_reusing(call, calls)) or any(share_trace(call, each) for each in later)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import product
 
-from loopfix.checks.calls import follows, is_size_of_argument, loops_reusing, signature
+from loopfix.checks.calls import follows, is_batch_size, loops_reusing, share_trace
 from loopfix.checks.reporting import Reporter
 from loopfix.core.sites import Site
 from loopfix.facts.call_events import Called, Rebound
@@ -15,6 +15,7 @@ from loopfix.facts.keras_events import ChangedBetweenSteps, StaleTrainable, Step
 from loopfix.facts.queries import const_of, is_frozen_object, is_number, is_same, leaves, marks_of
 from loopfix.facts.values import NONE, RANDOM, Const, Handle, Instance, Plain, Symbol, Tensor, Value
 
+_COPIES = ("identity", "stop_gradient", "convert_to_tensor")
 _OF_KERAS = "Keras runs a model's Python once, and keeps that graph until the next `compile`."
 
 
@@ -23,12 +24,11 @@ def check(reporter: Reporter) -> None:
     calls, changes = list(reporter.events(Called)), list(reporter.events(Rebound))
     _check_steps(reporter, order, changes)
     for call in calls:
-        loops = loops_reusing(call)
+        loops = loops_reusing(call, calls) if call.traced.captured else []
         for slot, (read, value) in call.traced.captured.items():
             if isinstance(const_of(value), str) and value not in call.traced.compared:
                 continue  # it may be no more than a label
-            is_whole = is_number(value) and type_of(value).dtype != "float32"
-            if is_whole and is_size_of_argument(value, call):
+            if type_of(value).dtype == "int32" and is_batch_size(value, call):
                 continue
             for change in changes:
                 if (
@@ -47,9 +47,7 @@ def check(reporter: Reporter) -> None:
                 later = (each for each in calls if order[change] < order[each] < end)
                 is_kept = not undone and any(_goes_on(loop, change) for loop in loops)
                 is_called_again = is_kept or any(
-                    signature(each) == signature(call) and follows(each.ctx, call.ctx)
-                    for each in later
-                    if not _still_reads(each, slot, value)
+                    share_trace(call, each) for each in later if not _still_reads(each, slot, value)
                 )
                 if is_called_again and slot not in call.traced.writes:
                     _report(reporter, change.site, call, slot)
@@ -58,7 +56,7 @@ def check(reporter: Reporter) -> None:
             for loop in loops if slot not in call.traced.writes else ():
                 if site := _set_anew(loop, slot, value):
                     _report(reporter, site, call, slot, loop.site.head)
-            for loop in loops_reusing(call, remaking=True):
+            for loop in loops_reusing(call, calls, remaking=True):
                 if slot in loop.rebinds and _is_made_by_pass(value, call, loop):
                     _report(reporter, read, call, slot, loop.site.head)
 
@@ -139,8 +137,7 @@ def _is_made_by_pass(value: Value, call: Called, loop: PythonLoop) -> bool:
     if not is_frozen_object(value) or value.born < loop.born or not loop.is_summed_up:
         return False
     is_sure = not value.ctx.conditions_since(loop.ctx)
-    given = [leaf for each in call.args.values() for leaf in leaves(each)]
-    follows_loop = loop in marks_of(*given) and _depends(value, loop)
+    follows_loop = loop in marks_of(*call.keyed) and _depends(value, loop)
     return is_sure and not follows_loop
 
 
@@ -168,6 +165,8 @@ def _is_equal(old: Value, new: Value) -> bool:
         return old.is_steady and old.name == new.name
     if is_same(old, new) or not isinstance(old, Tensor) or not isinstance(new, Tensor):
         return is_same(old, new)
+    if new.op in _COPIES and len(new.inputs) == 1 and type(old) is Tensor:
+        return _is_equal(old, new.inputs[0])
     if new.updates == "variable":  # an assignment gives its variable back
         return True
     if not old.args or not new.args or old.site != new.site or new.inputs or RANDOM in new.marks:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 from loopfix.facts.arguments import Arguments
@@ -17,6 +18,8 @@ class Called(Event):
     function: Decorated
     args: Arguments
     traced: Traced
+    keyed: list[Value]  # the leaves of the arguments that pick a trace, as they are at the call
+    key: Hashable  # calls of one function that have the same surely share a trace
     has_signature: bool
     captures_pass: bool  # it reads a name that a Python loop around its making binds
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from loopfix.core.sites import Site
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.call_events import Called
+from loopfix.facts.call_keys import call_key
 from loopfix.facts.context import PythonLoop, Traced, TracedKind
 from loopfix.facts.conversion import kind_of, type_of
 from loopfix.facts.events import How
@@ -32,6 +33,7 @@ from loopfix.facts.values import (
     Decorated,
     Handle,
     Holder,
+    Instance,
     Map,
     Partial,
     Plain,
@@ -225,7 +227,12 @@ def _note_call(
         name in bound or _is_of_pass(callee.closure.owner_of(name), loops)
         for name in scopes.free_names(callee.site.node)
     )
-    t.emit(Called(args.site, t.ctx, t.mode, function, args, traced, has_signature, captures))
+    keyed, key = [leaf for value in args.values() for leaf in leaves(value)], call_key(args)
+    if has_signature:  # only the object of a method has a trace of its own
+        keyed = [each for each in args.positional[:1] if isinstance(each, Instance)]
+        key = tuple(keyed)
+    at = args.site, t.ctx, t.mode
+    t.emit(Called(*at, function, args, traced, keyed, key, has_signature, captures))
 
 
 def _is_of_pass(scope: Scope | None, loops: list[PythonLoop]) -> bool:

@@ -26,7 +26,7 @@ from loopfix.facts.values import (
 )
 from loopfix.interpreter import havoc
 from loopfix.interpreter.operators import truth
-from loopfix.models import tensors
+from loopfix.models import state, tensors
 from loopfix.models.tracer import Model, Tracer
 from loopfix.source import nodes
 
@@ -156,6 +156,7 @@ def call_template(t: Tracer, template: Decorated, args: Arguments) -> Value:
 
 def _name_scope(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
     t.notes.is_a(Role.PURE)
+    state.release(t, args.site)
     names = tuple(str(const_of(value, "?")) for value in args.values()[:2] if not is_none(value))
     return Manager(lambda ctx: (ctx._replace(name_scopes=ctx.name_scopes + names), UNKNOWN))
 

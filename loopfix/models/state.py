@@ -7,8 +7,6 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-import libcst as cst
-
 from loopfix.core.sites import Site
 from loopfix.facts.call_events import Rebound
 from loopfix.facts.context import Changes, Frame, Region, Slot, StateMark, Traced
@@ -44,6 +42,7 @@ from loopfix.facts.values import (
     Value,
     Variable,
 )
+from loopfix.models import captures
 from loopfix.models.tracer import Tracer
 from loopfix.source import nodes
 from loopfix.source.document import Source
@@ -51,7 +50,6 @@ from loopfix.source.outline import outline_of
 
 _NEST_DEPTH = 3
 _TAKEN = ("taken",)  # stands for the item that a trace takes from a queue or an iterator
-_REPORTS = frozenset(["print", "warn", "warning", "info", "debug", "error"])
 _REPEATED = ("dataset", "function")
 _ATTRIBUTE_CHANGE = re.compile(
     r"\.(\w+)\b(?=(?:\[[^\]\n]*\])?(?:, *[\w.]+)* *[-+*/]?=(?!=)|\.(?:append|extend|update|add)\()"
@@ -123,7 +121,7 @@ def note_captured(t: Tracer, holder: Holder, key: Hashable, value: Value, site: 
         isinstance(value, Plain) and value.kind != "text"
     )
     function = t.ctx.activation.function
-    if function and is_data and site.node in _only_checked(function.site.node):
+    if function and is_data and site.node in captures.only_checked(function.site.node):
         return
     if key in holder.slots and (is_data or is_frozen_object(value)):
         traced.captured[slot] = site, value
@@ -218,27 +216,8 @@ def note_schedule(t: Tracer, count: Value, bound: Value, site: Site) -> None:
         return
     marks = {mark for mark, _ in region.reads.values() if mark in count.marks}
     is_bound = is_plain(bound) and const_of(bound) not in (0, 1)
-    if marks and is_bound and site.node not in _only_checked(function.site.node):
+    if marks and is_bound and site.node not in captures.only_checked(function.site.node):
         region.effects |= marks
-
-
-@lru_cache(maxsize=256)
-def _only_checked(function: cst.CSTNode) -> frozenset[cst.CSTNode]:
-    """The parts of the tests that decide on no more than a message or an error of Python's."""
-    parts: set[cst.CSTNode] = set()
-    for node in nodes.walk(function):
-        if isinstance(node, cst.Assert) or (
-            isinstance(node, cst.If)
-            and not node.orelse
-            and all(map(_is_report, nodes.statements(node.body)))
-        ):
-            parts.update(nodes.walk(node.test))
-    return frozenset(parts)
-
-
-def _is_report(statement: cst.CSTNode) -> bool:
-    words = nodes.words(statement)
-    return isinstance(statement, cst.Raise) or bool(words & _REPORTS and "tf" not in words)
 
 
 def note_effect(t: Tracer, marks: Marks) -> None:
@@ -251,6 +230,8 @@ def settle(t: Tracer, region: Region, result: Value, changes: Changes, carried: 
     """After traced code: note what ran once, and label the tensors that state still holds."""
     result_marks = marks_of(result) | region.effects
     cached = NO_MARKS
+    if isinstance(region, Traced):
+        captures.keep_used(t, region, result)
     for slot in list(changes):
         holder, key = slot
         write = region.writes.get(slot)

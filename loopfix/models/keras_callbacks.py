@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.call_events import Rebound
 from loopfix.facts.context import Traced
 from loopfix.facts.keras_events import ChangedBetweenSteps
-from loopfix.facts.queries import is_number, is_plain, is_same, leaves, with_marks
+from loopfix.facts.queries import const_of, is_number, is_plain, is_same, leaves, with_marks
 from loopfix.facts.values import (
     NONE,
     UNKNOWN,
@@ -28,11 +30,9 @@ from loopfix.models import variables
 from loopfix.models.tracer import Model, Tracer
 from loopfix.source import nodes
 
-_HOOKS = [
-    f"on_{period}_{edge}"
-    for period in ("epoch", "batch", "train_batch")
-    for edge in ("begin", "end")
-]
+_BATCH_HOOKS = ["on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_train_batch_end"]
+_HOOKS = ["on_epoch_begin", "on_epoch_end", *_BATCH_HOOKS]
+_FIT = ("x", "y", "batch_size", "epochs")
 # A callback that names one of these may have the step traced again, or run no more.
 _RETRACES = frozenset(["compile", "make_train_function", "train_function", "stop_training"])
 
@@ -44,6 +44,7 @@ def between_steps(t: Tracer, model: Holder, traced: Traced, args: Arguments) -> 
     if any(words & _RETRACES for each in callbacks for words in _words(each)):
         return
     changing = frozenset([Mark()])
+    names = _HOOKS if _has_later_epoch(t, args) else _BATCH_HOOKS
     for callback in callbacks:
         first_event = len(t.trace.events)
         with t.and_undo():
@@ -52,7 +53,7 @@ def between_steps(t: Tracer, model: Holder, traced: Traced, args: Arguments) -> 
             marked = {slot: with_marks(value, changing) for slot, value in numbers.items()}
             for slot, value in marked.items():
                 t.heap.write(*slot, value)
-            for hook in _hooks(t, callback):
+            for hook in _hooks(t, callback, names):
                 t.call_back(hook, Arguments(args.site, [Counter(changing), UNKNOWN]))
             is_kept = t.graph_state.slots.get(("train_step", model)) is traced.wrapper
             is_kept &= "train_function" not in model.slots
@@ -60,6 +61,13 @@ def between_steps(t: Tracer, model: Holder, traced: Traced, args: Arguments) -> 
         for slot, old in marked.items() if is_kept else ():
             if slot in writes and _is_changed(t, old, writes[slot], changing):
                 t.emit(ChangedBetweenSteps(writes[slot].site, t.ctx, t.mode, traced, slot))
+
+
+def _has_later_epoch(t: Tracer, args: Arguments) -> bool:
+    """In this `fit`, or in that of a later pass which does not compile the model again."""
+    epochs = replace(args, names=_FIT).get("epochs") or Const(1)
+    is_refitted = any(t.last_compile <= each.born and each.count != 1 for each in t.ctx.loops)
+    return is_refitted or const_of(epochs) != 1
 
 
 def _is_changed(t: Tracer, old: Value, last: Rebound, changing: Marks) -> bool:
@@ -71,12 +79,12 @@ def _is_changed(t: Tracer, old: Value, last: Rebound, changing: Marks) -> bool:
     return is_plain(new) and changing <= new.marks and not is_same(old, new)
 
 
-def _hooks(t: Tracer, callback: Value) -> list[Value]:
+def _hooks(t: Tracer, callback: Value, names: list[str]) -> list[Value]:
     if isinstance(callback, Instance):
-        methods = (modules.class_member(t, callback.cls.lineage(), name) for name in _HOOKS)
+        methods = (modules.class_member(t, callback.cls.lineage(), name) for name in names)
         return [Partial(method, (callback,)) for method in methods if method]
     if isinstance(callback, Handle) and callback.name == "keras.callbacks.LambdaCallback":
-        return [each for each in map(callback.option, _HOOKS) if isinstance(each, Function)]
+        return [each for each in map(callback.option, names) if isinstance(each, Function)]
     return []
 
 

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from loopfix.checks.calls import is_sized_by
+from loopfix.checks.calls import is_sized_by, sizes_given
 from loopfix.checks.reporting import Reporter
 from loopfix.core.sites import Site
 from loopfix.facts.call_events import Called, Rebound
 from loopfix.facts.context import PythonLoop
 from loopfix.facts.conversion import type_of
-from loopfix.facts.queries import is_number, is_tensor
+from loopfix.facts.queries import is_none, is_number, is_tensor
 from loopfix.facts.repairs import Retraced
-from loopfix.facts.values import Plain, Value
+from loopfix.facts.values import Plain, Tensor, Value
 
 # TensorFlow's own warning needs five traces, and a few cost little.
 _LONG = 10
@@ -42,14 +42,26 @@ def _check_numbers(reporter: Reporter, call: Called, made: int) -> None:
         is_sure = made < loop.born and not call.ctx.conditions_since(loop.ctx) - {"try"}
         # An outer loop of unknown length, such as one over epochs, may well be short.
         is_known = loop.count or loop is call.ctx.loops[-1]
-        is_needed = loop in call.traced.needs_python or is_sized_by(call, loop)
         # An outer loop brings the same few numbers again, and finds their traces.
         outer = [e for e in loop.ctx.loops if made < e.born and (loop.count or _MANY) < _MANY]
-        if is_sure and is_known and _is_long(loop) and not is_needed:
+        if is_sure and is_known and _is_long(loop) and not _is_needed(reporter, call, loop):
             for key, site in call.args.written.items():
                 is_new = key in given and given[key].marks.issuperset(outer)
                 if is_new and _is_new_each_pass(given[key], site, loop):
                     _report_number(reporter, call, loop, site)
+
+
+def _is_needed(reporter: Reporter, call: Called, loop: PythonLoop) -> bool:
+    """Whether the number may set a size or an option, or how many ops the graph has."""
+    ops = _ops_of(reporter, call)
+    sizes = (size for op in ops if op.kind != "op" for size in sizes_given(op))
+    is_option = loop in call.traced.needs_python or any(loop in size.marks for size in sizes)
+    is_depth = any(each.is_counted and not each.count for op in ops for each in op.ctx.loops)
+    return is_option or is_depth or is_sized_by(call, loop)
+
+
+def _ops_of(reporter: Reporter, call: Called) -> list[Tensor]:
+    return [op for op in reporter.trace.ops if op.ctx.traced is call.traced]
 
 
 def _is_new_each_pass(value: Value, given_as: Site, loop: PythonLoop) -> bool:
@@ -70,7 +82,10 @@ def _check_function(reporter: Reporter, call: Called, loop: PythonLoop) -> None:
     """One that reads the names of its pass, or serves different things, needs its traces."""
     is_long = loop.count or loop.is_counted or loop.is_over_data
     is_alike = not call.captures_pass and (loop.is_over_data or not loop.differs)
-    is_alike = is_alike and not call.traced.draws
+    # A new trace draws anew with NumPy, and starts the numbers of a seeded op again.
+    seeds = (op.args.keyword("seed") for op in _ops_of(reporter, call) if op.args)
+    is_alike = is_alike and not call.traced.draws and all(map(is_none, seeds))
+    is_alike = is_alike and not is_sized_by(call, loop)
     changes = (each for each in reporter.events(Rebound) if loop in each.ctx.loops)
     is_alike = is_alike and not any(each.slot in call.traced.captured for each in changes)
     if is_long and is_alike and call.function.site in loop.remade:
@@ -93,7 +108,7 @@ def _dtype_needed(reporter: Reporter, call: Called, loop: PythonLoop) -> str | N
     def is_given(value: Value) -> bool:
         return is_number(value) and (loop in value.marks or value in call.args.values())
 
-    ops = [op for op in reporter.trace.ops if op.ctx.traced is call.traced]
+    ops = _ops_of(reporter, call)
     met = [each for op in ops if any(map(is_given, op.must_agree)) for each in op.must_agree]
     dtypes = {type_of(each).dtype or "float32" for each in met if is_tensor(each)}
     casts = (op.args.first() for op in ops if op.op == "cast" and op.args)

@@ -75,6 +75,8 @@ def _fails(reporter: Reporter, escape: Escape, store: Store) -> bool:
     frame = store.region
     if not frame or not is_traced(store) or escape.ctx.is_under("try", "probe"):
         return False
+    if any(each.site == escape.site for each in escape.ctx.conditions):
+        return False  # it is one of several values whose method is called here
     if "wrapper" in store.ctx.conditions_since((store.ctx.traced or frame).ctx):
         return False
     if isinstance(frame, Traced):

@@ -37,6 +37,7 @@ from loopfix.interpreter.operators import truth
 from loopfix.models import (
     graph_collections,
     keras_inputs,
+    keras_parts,
     scopes,
     state,
     tensor_syntax,
@@ -263,6 +264,8 @@ def note_config(t: Tracer, instance: Instance, args: Arguments) -> None:
     """Keras saves a layer as the arguments of its `__init__`, by their names."""
     initializer = modules.class_member(t, instance.cls.lineage(), "__init__")
     instance.args = args
+    if not t.recorder:
+        keras_parts.note_parts(t, instance)
     if instance.term and is_keras(instance.cls):
         names = initializer.signature.positional[1:] if isinstance(initializer, Function) else ()
         instance.term.parts["config"] = Term.literal(names)

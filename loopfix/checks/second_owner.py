@@ -5,8 +5,9 @@ from __future__ import annotations
 from loopfix.checks.calls import follows
 from loopfix.checks.reporting import Reporter, is_unconditional
 from loopfix.facts.call_events import Called, FirstUsed
-from loopfix.facts.queries import const_of, leaves
-from loopfix.facts.values import Const, Function, Handle, Instance, Value
+from loopfix.facts.context import PythonLoop
+from loopfix.facts.queries import const_of, options_of
+from loopfix.facts.values import UNKNOWN, Const, Function, Handle, Instance, Plain, Value
 from loopfix.specs.generated import names_in
 
 
@@ -37,17 +38,28 @@ def check(reporter: Reporter) -> None:
 
 def _is_new_on_each_pass(owner: Handle, call: Called) -> bool:
     """One pass of a `for` stands for all, and the next gives the function another such object."""
-    is_given = any(owner in leaves(each) for each in call.args.values())
+    is_given = owner in call.keyed
     is_method = getattr(call.function.callee, "owner", None)
     wrapper = call.function.state
     if not is_given or is_method or call.has_signature or not wrapper:
         return False
     loops = (each for each in call.ctx.loops if wrapper.born < each.born < owner.born)
     return any(
-        loop.is_summed_up and loop.site.form == "for" and not call.ctx.conditions_since(loop.ctx)
+        loop.is_summed_up and not call.ctx.conditions_since(loop.ctx)
         for loop in loops
-        if loop.count != 1
+        if _has_several_passes(loop)
     )
+
+
+def _has_several_passes(loop: PythonLoop) -> bool:
+    """By its count, or since it cuts up the program's own data. A setting may list one item."""
+    if count := loop.count or loop.rows:
+        return count > 1
+    if loop.is_counted or loop.site.form != "for":
+        return False
+    name = loop.site.at(loop.site.node.target).brief
+    items = options_of(loop.ctx.activation.scope.slots.get(name, UNKNOWN))
+    return any(isinstance(each, Plain) and each.marks <= {loop} for each in items)
 
 
 def _makes_variables(owner: Handle) -> bool:
@@ -62,9 +74,7 @@ def _is_retraced(first: Called, second: Called) -> bool:
     function = first.function.callee
     if first.function.state is not second.function.state or first.has_signature:
         return False
-    ones, others = (
-        [leaf for v in each.args.values() for leaf in leaves(v)] for each in (first, second)
-    )
+    ones, others = first.keyed, second.keyed
     if isinstance(function, Function) and function.owner and ones[:1] != others[:1]:
         return False  # each object has its own copy of a method
     return any(_differ(*pair) for pair in zip(ones, others, strict=False))

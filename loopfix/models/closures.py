@@ -20,7 +20,8 @@ def note_late_reads(t: Tracer, function: Value) -> None:
         is_each_pass &= not loop.last_arms  # a search keeps the one that it stops at
         if target and is_each_pass and function.closure is loop.ctx.activation.scope:
             for name in scopes.outer_reads(function.site.node):
-                if name.value in nodes.words(target):
+                is_set_again = any((function.closure, name.value) in e.rebinds for e in t.ctx.loops)
+                if name.value in nodes.words(target) and not is_set_again:
                     t.emit(LateBranch(function.site.at(name), t.ctx, t.mode, loop))
 
 

@@ -9,9 +9,9 @@ from loopfix.facts.call_keys import call_key, has_known_type, key_of
 from loopfix.facts.context import Context, PythonLoop
 from loopfix.facts.conversion import type_of
 from loopfix.facts.graph import ancestors, tensors_of
-from loopfix.facts.queries import const_of, leaves, options_of
+from loopfix.facts.queries import const_of, is_number, leaves, options_of
 from loopfix.facts.types import is_fixed
-from loopfix.facts.values import ABSENT, Function, Holder, Tensor, Value, Variable
+from loopfix.facts.values import ABSENT, Const, Function, Holder, Tensor, Value, Variable
 
 _SIZES = frozenset(["shape", "dims", "start", "num_rows"])
 
@@ -64,7 +64,13 @@ def _is_steady(value: Value, loop: PythonLoop) -> bool:
     if isinstance(value, Tensor) and value.op == "get_next":
         return all(map(is_fixed, (value.shape or ())[1:]))  # else the pass may pick a size
     is_row = isinstance(value, Tensor) and value.op == "part" and value.born <= loop.born
-    return is_row or loop not in value.marks or has_known_type(value)
+    return is_row or loop not in value.marks or has_known_type(value) or _is_batch(value, loop)
+
+
+def _is_batch(value: Value, loop: PythonLoop) -> bool:
+    """Data that each pass fetches has few shapes, unless the number of the pass goes into it."""
+    is_scalar = isinstance(value, Const) or is_number(value) or getattr(value, "kind", "") == "text"
+    return not is_scalar and loop.counter not in value.marks
 
 
 def _replaced(call: Called, loop: PythonLoop) -> Iterator[tuple[Value, Value]]:

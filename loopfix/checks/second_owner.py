@@ -52,12 +52,14 @@ def _is_new_on_each_pass(owner: Handle, call: Called) -> bool:
 
 
 def _has_several_passes(loop: PythonLoop) -> bool:
-    """By its count, or since it cuts up the program's own data. A setting may list one item."""
+    """By its count, or since it cuts up data. A setting may list one item."""
     if count := loop.count or loop.rows:
         return count > 1
     if loop.is_counted or loop.site.form != "for":
         return False
     name = loop.site.at(loop.site.node.target).brief
+    if "," in name and loop.site.head.head.brief.endswith(".split"):
+        return True  # the folds of a cross-validation
     items = options_of(loop.ctx.activation.scope.slots.get(name, UNKNOWN))
     return any(isinstance(each, Plain) and each.marks <= {loop} for each in items)
 

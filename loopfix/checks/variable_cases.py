@@ -82,6 +82,8 @@ def _is_local(event: VariableMade) -> bool:
 def _in_function(
     event: VariableMade, visit: Visit, loops: list[Frame], start: Context, trace: Trace
 ) -> Case | None:
+    if _may_be_lifted_to_graph(event, start, trace):
+        return None
     repeats = _repeats(event, start, trace)
     surely_runs = not event.ctx.conditions_since(start)
     is_direct = visit.site is event.site and not event.deferred
@@ -93,6 +95,14 @@ def _in_function(
         )
     store = _guard_in_autograph(event, visit)
     return Case(Misplacement.GUARD_IN_AUTOGRAPH, event, store) if store and surely_runs else None
+
+
+def _may_be_lifted_to_graph(event: VariableMade, start: Context, trace: Trace) -> bool:
+    """`init_scope` gets a variable out of a function whose caller builds a graph of its own."""
+    calls = (call.function for call in event.ctx.calls_since(start) if call.function)
+    if not event.ctx.lifted or any(function.name == "build" for function in calls):
+        return False
+    return bool(start.graph or trace.dialect.graph or start.assumed or start.is_under("wrapper"))
 
 
 def _in_graph(event: VariableMade, frames: list[Frame], trace: Trace) -> Misplacement | None:

@@ -82,7 +82,7 @@ def _has_several_rows(mapped: Mapped) -> bool:
     args = mapped.frame.args
     given = filter(None, map(args.get, ("elems", "xs"))) if args else ()
     rows = ((type_of(each).shape or (None,))[0] for nest in given for each in leaves(nest))
-    return any(size == DYNAMIC or (size or 0) > 1 for size in rows)
+    return 1 not in rows
 
 
 def _is_open(shape: Shape) -> bool:

@@ -5,9 +5,8 @@ from __future__ import annotations
 from loopfix.checks.calls import follows
 from loopfix.checks.reporting import Reporter, is_unconditional
 from loopfix.facts.call_events import Called, FirstUsed
-from loopfix.facts.context import PythonLoop
-from loopfix.facts.queries import const_of, options_of
-from loopfix.facts.values import UNKNOWN, Const, Function, Handle, Instance, Plain, Value
+from loopfix.facts.queries import const_of
+from loopfix.facts.values import Const, Function, Handle, Instance, Value
 from loopfix.specs.generated import names_in
 
 
@@ -47,21 +46,8 @@ def _is_new_on_each_pass(owner: Handle, call: Called) -> bool:
     return any(
         loop.is_summed_up and not call.ctx.conditions_since(loop.ctx)
         for loop in loops
-        if _has_several_passes(loop)
+        if loop.site.form == "for" and (loop.count or loop.rows) != 1
     )
-
-
-def _has_several_passes(loop: PythonLoop) -> bool:
-    """By its count, or since it cuts up data. A setting may list one item."""
-    if count := loop.count or loop.rows:
-        return count > 1
-    if loop.is_counted or loop.site.form != "for":
-        return False
-    name = loop.site.at(loop.site.node.target).brief
-    if "," in name and loop.site.head.head.brief.endswith(".split"):
-        return True  # the folds of a cross-validation
-    items = options_of(loop.ctx.activation.scope.slots.get(name, UNKNOWN))
-    return any(isinstance(each, Plain) and each.marks <= {loop} for each in items)
 
 
 def _makes_variables(owner: Handle) -> bool:

@@ -78,9 +78,8 @@ def _starts_over(reporter: Reporter, variable: LoopVariable) -> bool:
 def _is_closed_form(value: Tensor, frame: Frame) -> bool:
     """Whether it is a formula in the counter, as a schedule is, and picks no step's data by it."""
     ops = ancestors(value, since=frame.born)
-    return frame.varies in value.marks and not any(
-        op.op in _PICKS and frame.varies in op.marks for op in ops
-    )
+    is_counted = any(op.op == "loop_var" and run_of(op) for op in ops)
+    return is_counted and not any(op.op in _PICKS and frame.varies in op.marks for op in ops)
 
 
 def _is_draw(op: Tensor) -> bool:

@@ -112,7 +112,9 @@ def _bind(t: Machine, member: Value, instance: Instance | None, cls: Class, site
             given = Arguments(site, [instance or UNKNOWN])
             return t.call_implicitly(member.callee, given) if instance else member
     if getter := _of_descriptor(t, member, "__get__"):
-        return t.call_implicitly(getter, Arguments(site, [member, instance or NONE, cls]))
+        may_be_hidden = instance and not instance.is_complete  # by what it stored there before
+        with t.within(t.under("test", site) if may_be_hidden else t.ctx):
+            return t.call_implicitly(getter, Arguments(site, [member, instance or NONE, cls]))
     if instance and isinstance(member, (Function, Decorated)):
         return Partial(member, (instance,))
     return member

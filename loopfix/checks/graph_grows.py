@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from math import prod
 
-from loopfix.checks.reporting import Reporter, grouped
+from loopfix.checks.reporting import Reporter, grouped, is_short_test
 from loopfix.core.sites import Site
 from loopfix.facts.context import Condition, Context, PythonLoop
 from loopfix.facts.events import How, NameTaken, OpBuilt, Trace
@@ -47,6 +47,8 @@ def check(reporter: Reporter) -> None:
         related += [(source.site, "this is built again too") for source in _sources(event)]
         related.append((loop.runs[0].head, "the session runs here"))
         finalized = event.finalized_at is not None
+        feeding = ", and feed a `tf.placeholder` with each value that changes"
+        feeding *= loop in event.tensor.marks and event.tensor.op != "Saver"
         reporter.report(
             "LF202",
             "error" if finalized else "warning",
@@ -58,8 +60,7 @@ def check(reporter: Reporter) -> None:
             label="a new node each time",
             related=related,
             note="Nodes are never removed from a graph, so the program gets ever slower.",
-            advice=f"Build `{event.site.brief}` once, before the loop, with a `tf.placeholder` for "
-            "each value that changes, and feed those to `Session.run`.",
+            advice=f"Build `{event.site.brief}` once, before the loop{feeding}.",
             mistake=RebuiltOps(sites),
         )
 
@@ -167,7 +168,8 @@ def _grows(event: OpBuilt) -> bool:
         return False
     if loop.site.form not in ("for", "while"):
         return False  # a comprehension builds a list of different things
-    if _is_handful(event) or _only_wraps(tensor):
+    is_few = is_short_test(event.ctx.loops[0]) and not event.finalized_at
+    if is_few or _is_handful(event) or _only_wraps(tensor):
         return False
     spec = lookup.spec_of(tensor.call) if loop.adds_variables else None
     if spec and Shared.COLLECTIONS in spec.reads:

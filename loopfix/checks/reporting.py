@@ -13,6 +13,7 @@ from loopfix.facts.repairs import Mistake
 
 E = TypeVar("E", bound=Event)
 T = TypeVar("T")
+_LONG_TEST = 100
 
 
 class Report(NamedTuple):
@@ -152,6 +153,13 @@ def is_unconditional(ctx: Context) -> bool:
         return False
     may_skip = any(loop.may_be_empty and not _is_there_to_run(loop) for loop in ctx.loops)
     return not may_skip and not ctx.is_under("try", "probe")
+
+
+def is_short_test(loop: PythonLoop) -> bool:
+    """Whether a unit test runs it, and may be done long before a cost for each pass shows."""
+    functions = filter(None, (call.function for call in loop.ctx.activation.chain()))
+    is_test = any(each.owner and each.name.startswith("test") for each in functions)
+    return is_test and (loop.count or 0) < _LONG_TEST
 
 
 def _is_there_to_run(loop: PythonLoop) -> bool:

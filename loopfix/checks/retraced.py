@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from loopfix.checks.calls import is_sized_by, sizes_given
-from loopfix.checks.reporting import Reporter
+from loopfix.checks.reporting import Reporter, is_short_test
 from loopfix.core.sites import Site
 from loopfix.facts.call_events import Called, Rebound
 from loopfix.facts.context import PythonLoop
@@ -33,7 +33,7 @@ def check(reporter: Reporter) -> None:
 
 
 def _is_long(loop: PythonLoop) -> bool:
-    return (loop.count or _LONG) >= _LONG and not loop.makes_state
+    return (loop.count or _LONG) >= _LONG and not loop.makes_state and not is_short_test(loop)
 
 
 def _check_numbers(reporter: Reporter, call: Called, made: int) -> None:

@@ -13,7 +13,8 @@ from loopfix.source.lexing import COMMENT, STRING, SourceFaultError, Splice, ske
 from loopfix.source.python2 import with_tabs_expanded
 from loopfix.source.syntax import Masked, parseable
 
-_CELL_MAGIC = re.compile(r"\s*%%(\w*)")
+# Colab lets comments, such as its `#@title`, come first.
+_CELL_MAGIC = re.compile(r"(?:\s*#[^\n]*\n)*\s*%%(\w*)")
 # These run the rest of their cell as Python, among the notebook's own names.
 _PYTHON_CELLS = ("time", "capture", "prun")
 _COMMAND = r"(?:\\\n(?=[^\n])|[^\n])*"

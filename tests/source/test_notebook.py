@@ -124,6 +124,8 @@ def test_harmful_edit_is_refused(edit, reason):
         ("tf.a?\n??tf.b\ntf.c  # why?", "_____\n______\ntf.c  # why?"),
         ("%%bash\n  tf (", "______\n______"),
         ("%%time\ntf.a", "______\ntf.a"),
+        ("#@title a\n%%bash\ntf (", "_________\n______\n____"),
+        ("#@title a\n%%time\ntf.a", "#@title a\n______\ntf.a"),
         ("%time a = tf.b", "_____;a = tf.b"),
         ("a = %time tf.b", "a =       tf.b"),
         ("%time for a in tf: b", "____________________"),

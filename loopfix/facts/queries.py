@@ -28,6 +28,7 @@ from loopfix.facts.values import (
 
 _NESTS = frozenset([Either, Seq, Map])
 _DATA = (Const, Plain)
+_DEEPEST = 5
 
 
 def settled(value: Value) -> Value:
@@ -39,19 +40,12 @@ def options_of(value: Value) -> tuple[Value, ...]:
     return value.options if isinstance(value, Either) else (value,)
 
 
-def leaves(value: Value, depth: int = 5, *, certain: bool = False) -> list[Value]:
+def leaves(value: Value, depth: int = _DEEPEST, *, certain: bool = False) -> list[Value]:
     """What a nest holds. With `certain`, only what it holds on every path."""
     if type(value) not in _NESTS:
         return [value]
-    inner: Iterable[Value] = ()
-    if isinstance(value, Seq):
-        inner = value.items.values
-    elif isinstance(value, Map):
-        inner = value.slots.values()
-    elif isinstance(value, Either) and not certain:
-        inner = value.options
     found: list[Value] = []
-    for each in inner if depth else ():
+    for each in _parts(value) if depth and not (certain and type(value) is Either) else ():
         if type(each) in _NESTS:
             found += leaves(each, depth - 1, certain=certain)
         else:
@@ -80,10 +74,32 @@ def tensors_in(value: Value) -> list[Tensor]:
 def marks_of(*values: Value) -> Marks:
     marks = NO_MARKS
     for value in values:
-        for leaf in leaves(value) if type(value) in _NESTS else (value,):
+        for leaf in _distinct_leaves(value) if type(value) in _NESTS else (value,):
             if not leaf.marks <= marks:
                 marks = marks | leaf.marks if marks else leaf.marks
     return marks
+
+
+def _distinct_leaves(nest: Value) -> list[Value]:
+    """`leaves`, with each inner nest opened once. Joins make nests that share most parts."""
+    found, layer, seen = [], [nest], {nest}
+    for _ in range(_DEEPEST):
+        held, layer = [each for inner in layer for each in _parts(inner)], []
+        for each in held:
+            if type(each) not in _NESTS:
+                found.append(each)
+            elif each not in seen:
+                seen.add(each)
+                layer.append(each)
+        if not layer:
+            break
+    return found
+
+
+def _parts(nest: Value) -> Iterable[Value]:
+    if isinstance(nest, Seq):
+        return nest.items.values
+    return nest.slots.values() if isinstance(nest, Map) else options_of(nest)
 
 
 def blurred(marks: Marks) -> Marks:

@@ -164,6 +164,8 @@ class _Reach:
         else:
             if isinstance(value, Plain) and self.t.recorder:
                 heap.exposed.add(value)
+            # A check has blurred what it exposed before, and an unknown value may be many things.
+            is_direct = is_direct and (bool(self.t.recorder) or not value.sources)
             for inner in _held_by(value):
                 self.visit(inner, is_direct=is_direct)
 

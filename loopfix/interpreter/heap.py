@@ -166,7 +166,13 @@ def _join_items(contents: list[Items], all_run: bool) -> Items:
         return Items(tuple(map(join, columns)), all(each.exact for each in contents))
     every = dict.fromkeys(value for each in contents for value in each.values)
     in_all = set(every).intersection(*(each.values for each in contents))
-    values = [value if all_run or value in in_all else maybe(value) for value in every]
+    # One item stands for all that unseen code may have put in, or each join would add another.
+    unseen = [
+        value for value in every if value.volatile and type(value) is Unknown and not value.term
+    ]
+    known = (value for value in every if value not in unseen)
+    values = [value if all_run or value in in_all else maybe(value) for value in known]
+    values += [each.changed(marks=marks_of(*unseen)) for each in unseen[:1]]
     return Items(shortened(values), exact=False)
 
 

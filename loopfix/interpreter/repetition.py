@@ -102,8 +102,10 @@ class _Drift(NamedTuple):
 def _drift(pairs: list[tuple[Value, Value]]) -> _Drift:
     types = [
         (type_of(old), type_of(new))
-        for pair in pairs
-        for old, new in zip(*map(_data_in, pair), strict=False)
+        for before, after in pairs
+        for first, second in zip(_held(before), _held(after), strict=False)
+        if first is not second
+        for old, new in zip(leaves(first, 3), leaves(second, 3), strict=False)
         if any(
             isinstance(each, Tensor) or getattr(each, "kind", "") == "array" for each in (old, new)
         )
@@ -116,9 +118,8 @@ def _drift(pairs: list[tuple[Value, Value]]) -> _Drift:
     )
 
 
-def _data_in(value: Value) -> list[Value]:
-    held = value.values if isinstance(value, Items) else (value,)
-    return [leaf for each in held for leaf in leaves(each)]
+def _held(value: Value) -> tuple[Value, ...]:
+    return value.values if isinstance(value, Items) else (value,)
 
 
 def _untyped(value: Value, drift: _Drift, born: int) -> Value:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 
+from loopfix.facts.queries import options_of
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import CHOICE, CLOSURE, CODE, CONTENTS, NAME, STATE, UNBOUND, Term
 from loopfix.facts.values import (
@@ -15,6 +16,7 @@ from loopfix.facts.values import (
     Either,
     Function,
     Handle,
+    Holder,
     Instance,
     Items,
     Lazy,
@@ -64,7 +66,7 @@ class _Snapshot:
     def __init__(self, source: Snapshots, *, whole: bool, is_size: bool = False) -> None:
         self._label, self._version = source._label, source._version
         self._source = source
-        self._exposed = source._heap.exposed
+        self._exposed, self._stale = source._heap.exposed, source._heap.stale
         self._whole, self._is_size = whole, is_size
         self._taken: dict[Value, Term] = {}
 
@@ -87,7 +89,9 @@ class _Snapshot:
         if isinstance(value, Scope):
             return Term(STATE, {name: self.take(each) for name, each in value.slots.items()})
         if isinstance(value, Module):
-            return Term(CODE + (value.file or value.folder))
+            module = Term(CODE + (value.file or value.folder))
+            module.value = value
+            return module
         if isinstance(value, Symbol) and value.is_steady:
             return Term(NAME + value.name)
         if isinstance(value, Lazy):
@@ -137,7 +141,42 @@ class _Snapshot:
         is_read_now = isinstance(value, Variable) and not value.symbolic
         if is_read_now or (is_foreign and not self._is_size):
             term.reads[Shared.OBJECTS] = self._version(Shared.OBJECTS)
+        # It may be a view or a shallow copy of something whose writes the trace follows.
+        holders = [each for each in value.sources if isinstance(each, Holder)]
+        holders += self._stale if is_foreign else ()
+        if not self._is_size and (data := self._data_within(holders)):
+            term.reads[Shared.OBJECTS] = Term(STATE, {**data, 0: self._version(Shared.OBJECTS)})
         return term if term.reads else own
+
+    def _data_within(self, holders: Iterable[Holder]) -> dict[Hashable, Term]:
+        """The data that traced code has put in them, at any depth, by where it lies."""
+        pending = [each for each in holders if not _is_namespace(each)]
+        found: dict[Holder, dict[Hashable, Term]] = {}
+        while pending:
+            if (holder := pending.pop()) in found:
+                continue
+            data = found[holder] = {}
+            for key, value in _held(holder):
+                if isinstance(value, Const):
+                    data[key] = Term.literal(value.value)
+                elif isinstance(value, (Seq, Map, Instance)):
+                    pending.append(value)
+                elif isinstance(value, (Plain, Unknown)) and value.term and not value.volatile:
+                    data[key] = value.term
+        in_order = (found[e] for e in sorted(found, key=lambda each: each.serial) if found[e])
+        return {(at, key): term for at, data in enumerate(in_order) for key, term in data.items()}
+
+
+def _is_namespace(holder: Holder) -> bool:
+    """Unseen code reaches only single names of a function or a module."""
+    return isinstance(holder, Scope) and not isinstance(holder, Class)
+
+
+def _held(holder: Holder) -> Iterator[tuple[Hashable, Value]]:
+    slots = enumerate(holder.items.values) if isinstance(holder, Seq) else holder.slots.items()
+    for key, value in slots:
+        for index, option in enumerate(options_of(value)):
+            yield (key if isinstance(key, (str, int)) else "?", index), option
 
 
 def _key(key: Hashable) -> Hashable:

@@ -126,6 +126,9 @@ class Matcher:
     ) -> Iterator[Pair | Verdict]:
         if old.role.is_ordered and old in self.partner and self.partner[old] is new:
             return
+        if STATE in (old.head, new.head) and not _hold_alike(old, new):
+            yield Verdict(f"a list, dict or object may change by another name{_for(user)}")
+            return
         if not old.role.is_ordered and old.head == new.head:
             yield Pair(old, new)
             return
@@ -144,6 +147,12 @@ def operands(term: Term) -> Iterator[Term]:
             yield from operands(part)
         elif key != "next":
             yield part
+
+
+def _hold_alike(old: Term, new: Term) -> bool:
+    """Whether two versions have data of the same kinds in the same places."""
+    was, now = ({key: part.head for key, part in each.parts.items()} for each in (old, new))
+    return was == now
 
 
 def _for(user: Term) -> str:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import count
 
+import libcst as cst
+
 from loopfix.core.sites import Site
-from loopfix.facts.context import Context
+from loopfix.facts.context import Activation, Context
 from loopfix.facts.queries import options_of
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import CONTENTS, Log, Role, Term
@@ -16,6 +19,7 @@ from loopfix.facts.values import (
     UNKNOWN,
     Class,
     Const,
+    Decorated,
     Either,
     Function,
     Handle,
@@ -35,6 +39,7 @@ from loopfix.facts.values import (
 )
 from loopfix.interpreter.heap import Heap
 from loopfix.interpreter.snapshots import Snapshots
+from loopfix.source import nodes, scopes
 
 _NO_STEP = nullcontext()
 _MOST_STEPS = 10_000
@@ -42,6 +47,11 @@ _MOST_STEPS = 10_000
 _VALUES_PER_STEP = 6
 _SELF_EVIDENT = (Const, Lazy, Function, Class, Module)
 _VALUE_LIKE = ("initializer", "dataset", "namedtuple")
+# These go through a generator at once, and do not keep it.
+_CONSUMERS = frozenset(
+    "list tuple set frozenset dict sum min max any all next sorted join extend update".split()
+)
+_CACHES = re.compile("cache|memo", re.IGNORECASE)
 
 
 class TooLongError(Exception):
@@ -121,6 +131,60 @@ class _Step:
         self.is_call = False
 
 
+class _Cached:
+    """What functions return whose decorator may remember it. The trace makes it anew each time."""
+
+    def __init__(self) -> None:
+        self._running: dict[Activation, None] = {}
+        self._results: dict[Function, list[dict[Value, dict[Hashable, Value]]]] = {}
+
+    def follow(self, ctx: Context) -> None:
+        """Keep what each call has returned, as soon as it has ended."""
+        function = ctx.activation.function
+        if function and function.may_be_cached and isinstance(function.decorated, Decorated):
+            # A library's helpers are called again and again, under decorators that only wrap.
+            site = function.decorated.site
+            if not ctx.assumed or (site and _CACHES.search(site.brief)):
+                self._running[ctx.activation] = None
+        for call in [each for each in self._running if each not in ctx.activation.chain()]:
+            del self._running[call]
+            assert call.function
+            parts = {each: dict(getattr(each, "slots", {})) for each in _made_by(call)}
+            self._results.setdefault(call.function, []).append(parts)
+
+    def changed(self, version: Callable[[Hashable], Term]) -> Iterator[Function]:
+        """Those that were called several times, and of which a result is no longer as it was."""
+        for function, results in self._results.items():
+            if len(results) > 1 and any(
+                each.slots != slots if isinstance(each, Holder) else version(each).site
+                for parts in results
+                for each, slots in parts.items()
+            ):
+                yield function
+
+
+def _is_set_anew(holder: Holder, key: Hashable, old: Value) -> bool:
+    """What unseen code may change is unknown from then on, whenever that code runs."""
+    new = holder.slots.get(key, ABSENT)
+    last = new.values[-1] if isinstance(new, Items) and new.values else new
+    return not last.volatile and not isinstance(old, Lazy)
+
+
+def _made_by(call: Activation) -> list[Value]:
+    """The containers, objects and arrays in a call's result that it has made itself."""
+    found, pending = dict[Value, None](), [call.result]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, (Either, Items)):
+            pending += value.options if isinstance(value, Either) else value.values
+        elif isinstance(value, Plain):
+            found.update(dict.fromkeys(e for e in value.sources if isinstance(e, Plain)))
+        elif isinstance(value, Holder) and value.serial > call.scope.serial and value not in found:
+            found[value] = None
+            pending += value.slots.values()
+    return list(found)
+
+
 class LogRecorder(Recorder):
     log: Log
 
@@ -136,6 +200,7 @@ class LogRecorder(Recorder):
         # In the heap, so that a branch's writes are undone and joined like any other.
         self._versions = Holder(0)
         self._snapshots = Snapshots(self.label, self._version, heap)
+        self._cached = _Cached()
         heap.label = self.label
 
     @property
@@ -150,11 +215,31 @@ class LogRecorder(Recorder):
         step = _Step(head, site)
         self._steps.append(step)
         try:
-            yield
+            if head == "GeneratorExp":
+                with self._lazily(site):
+                    yield
+            else:
+                yield
         finally:
             self._steps.pop()
         if step.term and step.term.role.is_ordered and not self._is_loading:
             self.log.effects.append(step.term)
+
+    @contextmanager
+    def _lazily(self, site: Site) -> Iterator[None]:
+        """A generator expression is traced where it is written, so its writes come too early."""
+        serial, user = Holder(0).serial, self._steps[-2].site
+        with self._heap.watch() as changes:
+            yield
+        callee = user.node.func if user and isinstance(user.node, cst.Call) else None
+        name = callee.attr.value if isinstance(callee, cst.Attribute) else nodes.dotted(callee)
+        own = scopes.loop_names(site.node)
+        if name not in _CONSUMERS and any(
+            holder.serial < serial and key not in own and _is_set_anew(holder, key, old)
+            for (holder, key), old in changes.items()
+            if type(holder) is not Holder or isinstance(key, Plain)  # an array's version
+        ):
+            self.gap(f"the generator at line {site.place.line} does its work as it is used")
 
     @contextmanager
     def call(
@@ -186,6 +271,8 @@ class LogRecorder(Recorder):
         value.term.role, value.term.value = Role.OBJECT, value
 
     def observe(self, value: Value, name: str = "observe") -> None:
+        for function in self._cached.changed(self._version):
+            self.gap(f"`{function.name}` may hand back one object each time, and that is changed")
         if not self._is_loading:
             term = Term(name, self._snapshots.of_arguments({0: value}, whole=True))
             term.role = Role.EFFECT
@@ -224,6 +311,7 @@ class LogRecorder(Recorder):
 
     def result(self, value: Value) -> Value:
         """What the current step gives."""
+        self._cached.follow(self._context()[0])
         if value.volatile:
             read = Term.of(CONTENTS, self.term(value))
             read.reads[Shared.OBJECTS] = self._version(Shared.OBJECTS)

@@ -9,10 +9,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from loopfix.facts.queries import is_number
-from loopfix.facts.terms import LITERAL, Term, computed_from
-from loopfix.facts.values import Handle, Tensor
+from loopfix.facts.shared import Shared
+from loopfix.facts.terms import CLOSURE, LITERAL, STATE, Role, Term, computed_from
+from loopfix.facts.values import Handle, Module, Symbol, Tensor
 from loopfix.proof.claim import Claim, Spans, Verdict, lies_in, named, touches
 from loopfix.proof.matching import Matcher
+from loopfix.specs.python_system import MODULE_FINDERS
+
+_FARTHEST = 5  # how many steps may lie between a module and the write to it
 
 
 def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
@@ -30,6 +34,43 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
             yield Verdict(f"{named(step.site)} looks into what may be filled later")
         elif moves_far and any(_is_late(e, claim) for e in computed_from(step.parts.values())):
             yield Verdict(f"{named(step.site)} reads what may be set later")
+        elif moves_far and _waits_in_loop(step):
+            yield Verdict(f"{named(step.site)} may read what changes while its generator waits")
+    for effect in _passed(matcher, claim):
+        if Shared.OBJECTS in effect.writes and _reaches_module(effect, _FARTHEST):
+            yield Verdict(f"{named(effect.site)} may rebind the names of a module")
+
+
+def _waits_in_loop(step: Term) -> bool:
+    """A generator is traced at once, but its caller runs between one pass and the next."""
+    assert step.ctx
+    pauses = (ctx for call in step.ctx.activation.chain() for ctx, _ in call.yields)
+    return any(loop in step.ctx.loops for ctx in pauses for loop in ctx.loops)
+
+
+def _passed(matcher: Matcher, claim: Claim) -> list[Term]:
+    """The effects that lie between the old place of some code and its new one."""
+    passed: set[int] = set()
+    for old, new, _ in matcher.pairs:
+        if old.position != new.position and new.ctx and lies_in(old, claim.removed):
+            passed.update(range(*sorted((old.position, new.position))))
+    return [effect for at, effect in enumerate(matcher.before.effects) if at in passed]
+
+
+def _reaches_module(term: Term, depth: int) -> bool:
+    """Whether it has a module as a whole, and so may set any name in it."""
+    term = term.thing
+    value, parts = term.value, term.parts
+    if isinstance(value, Module) and not parts:
+        return True
+    if isinstance(value, Symbol) and f"{value.name}.".startswith(MODULE_FINDERS):
+        return True
+    is_member = term.head.startswith("Attribute ") and isinstance(parts[0].value, Module)
+    if term.role is Role.OPAQUE and "callee" in parts:
+        is_member = parts["callee"].head.endswith(("builtins.getattr", "builtins.hasattr"))
+    if (is_member and term.head != "Attribute __dict__") or term.head in (CLOSURE, STATE):
+        return False
+    return depth > 0 and any(_reaches_module(part, depth - 1) for part in parts.values())
 
 
 def _is_fixed(operand: Term) -> bool:

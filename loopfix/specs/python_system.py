@@ -12,6 +12,11 @@ _PARSER = "argparse.ArgumentParser"
 _MOMENT = "datetime.datetime"
 _CLOCK = Spec(Gives.NUMBER, reads=OUTSIDE, varies=True)
 _TEMPORARY = Spec(Gives.PASSIVE_BLOCK, reads=PATHS, writes=FILES, varies=True)
+# What leads from a name to a module, or runs one. Each ends in a dot, to be used as a prefix.
+MODULE_FINDERS = (
+    *("sys.modules.", "__main__.", "importlib.import_module.", "importlib.reload."),
+    *("unittest.mock.patch.", "mock.patch."),
+)
 
 ROWS: list[Row] = [
     (LOGGER._replace(changes=("file",)), "builtins", "print"),

@@ -8,15 +8,16 @@ from loopfix.facts.conversion import type_of
 from loopfix.facts.indices import bounds_of, run_of, sum_of
 from loopfix.facts.queries import array_of, const_of
 from loopfix.facts.terms import Log, Role, Term
-from loopfix.facts.types import is_fully_fixed
-from loopfix.facts.values import NONE, UNKNOWN, Tensor
+from loopfix.facts.types import Shape, is_fully_fixed
+from loopfix.facts.values import NONE, UNKNOWN, Const, Tensor
 from loopfix.proof.claim import Claim, Verdict, named, touches, wrong
 from loopfix.proof.graphs import is_in_graph
 from loopfix.proof.matching import Matcher
 from loopfix.proof.rewrites import is_closed
 
 _READS = (".read", ".stack", ".gather", ".concat")
-_ACCESSES = (".write", ".scatter", ".unstack", ".split", *_READS)
+_STORES = (".write", ".scatter", ".unstack", ".split")
+_ACCESSES = (*_STORES, *_READS)
 
 
 def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
@@ -41,7 +42,7 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
         may_grow = bool(grows) and not (traced and traced.kind in ("keras", "unseen"))
         if not (array and _fits(write.value, array, may_grow=may_grow)):
             yield Verdict(f"{named(write.site)} may write outside the array, which fails")
-        if not (array and _suits(write, array)):
+        if not (array and _suits(write, array) and _is_like_others(log, write)):
             yield Verdict(
                 f"{named(write.site)} may give the array another dtype or shape, and fail"
             )
@@ -52,8 +53,10 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
 def _is_of_start(read: Term, write: Tensor) -> bool:
     """Whether it comes after the loop, and is of the very array that went in."""
     frame, made = write.ctx.frame, read.value
-    is_later = frame and isinstance(made, Tensor) and made.born > write.born and not made.frame
-    return bool(is_later) and read.parts["self"].value is write.array
+    if not frame or not isinstance(made, Tensor) or made.born < write.born:
+        return False
+    is_outside = set(write.ctx.loop_frames() or [frame]).isdisjoint(made.ctx.frames())
+    return is_outside and read.parts["self"].thing.value is write.array
 
 
 def _suits(write: Term, array: Tensor) -> bool:
@@ -63,6 +66,22 @@ def _suits(write: Term, array: Tensor) -> bool:
     dtype, shape = type_of(value or UNKNOWN)
     # An open size of a loop's value may be another one on each iteration.
     return write.head == ".write" and dtype == array.dtype is not None and is_fully_fixed(shape)
+
+
+def _is_like_others(log: Log, write: Term) -> bool:
+    """An array that infers no shape takes any, and fails only as its items are joined."""
+    assert isinstance(write.value, Tensor)
+    array = write.value.array
+    if not array or not array.args or const_of(array.args.get("infer_shape") or Const(True)):
+        return True
+    stores = (step for step in log.steps if step.head in _STORES and step.role is Role.OP)
+    others = (e for e in stores if array_of(e.parts["self"].value or UNKNOWN) in (array, None))
+    return all(e.head == ".write" and _shape_given(e) == _shape_given(write) for e in others)
+
+
+def _shape_given(write: Term) -> Shape | None:
+    args = getattr(write.value, "args", None)
+    return type_of((args and args.get("value")) or UNKNOWN).shape
 
 
 def _fits(write: Tensor, array: Tensor, *, may_grow: bool) -> bool:

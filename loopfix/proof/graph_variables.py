@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from loopfix.facts.context import FrameMark
+from loopfix.facts.context import Frame, FrameMark
 from loopfix.facts.events import How, VariableMade
 from loopfix.facts.queries import is_handle, is_none, marks_of
 from loopfix.facts.shared import Shared
@@ -27,6 +27,7 @@ def check(matcher: Matcher, was: VariableMade, now: VariableMade) -> Iterator[Ve
         yield from _made_once(matcher.before, was, now)
         yield from _owned(matcher.before, was)
     yield from _not_written(matcher.before, was)
+    yield from listings.check_gradient(matcher.before, was)
 
 
 def _starts(log: Log, now: VariableMade) -> Iterator[Verdict]:
@@ -121,6 +122,8 @@ def _is_twin(log: Log, first: VariableMade, second: VariableMade) -> bool:
     frame = first.ctx.frame
     if frame and frame.api in PRIMED_LOOPS and second.ctx.frame is frame.ctx.frame:
         return True
+    if frame and (arm := second.ctx.frame) and not frame.is_loop and _are_arms(frame, arm):
+        return True
     owners = {each.ctx.receiver_before(each.args.started) for each in (first, second)}
     if _trains(log) and len(owners) == 1:  # a model may be built twice, to train and to test
         return True
@@ -130,6 +133,11 @@ def _is_twin(log: Log, first: VariableMade, second: VariableMade) -> bool:
     one, other = entry_of(first.ctx), entry_of(second.ctx)
     is_layer = one and one.function and one.function.owner
     return bool(is_layer and one and other and one is not other and one.receiver is other.receiver)
+
+
+def _are_arms(first: Frame, second: Frame) -> bool:
+    """Whether they belong to one call of a branch, of which only one arm runs."""
+    return first.args is not None and first.args is second.args
 
 
 def _may_be_of_frame(event: VariableMade) -> bool:

@@ -17,6 +17,11 @@ _LISTS = [
     for what in ("variables", "weights")
 ] + [".get_weights", ".watched_variables"]
 _GRADIENTS = (".gradient", ".jacobian", ".minimize", ".compute_gradients")
+_GRADIENT_LISTS = (".gradient", ".compute_gradients", "tf.gradients")
+_NO_GRADIENT = (
+    *("Comparison", "Less", "Greater", "tf.less", "tf.greater", "tf.equal", "tf.not_equal"),
+    *("tf.stop_gradient", "tf.round", "tf.floor", "tf.ceil", "tf.argmax", "tf.argmin"),
+)
 # What treats all items alike, so that their order does not matter.
 _ALIKE = (*ITERATIONS, "builtins.print", ".apply", ".apply_gradients", *_GRADIENTS)
 
@@ -45,6 +50,18 @@ def check(log: Log, old: Term, was: VariableMade) -> Iterator[Verdict]:
             elif reader.step.head in _GRADIENTS and not _is_in_loss(log, was):
                 yield Verdict(f"{where} would have it trained, though the loss does not use it")
     yield from check_sum(log, old, was)
+    yield from check_gradient(log, was)
+
+
+def check_gradient(log: Log, was: VariableMade) -> Iterator[Verdict]:
+    """A cut-off or a target that lacks `trainable=False` is listed, and gets no gradient."""
+    is_asked = any(head in log.by_head for head in _GRADIENT_LISTS)
+    term = was.value.term
+    if is_asked and term and const_of(was.args.get("trainable")) is not False:
+        heads = [reader.step.head for reader in readers_of(log, term)]
+        cuts = [head for head in heads if head.startswith(_NO_GRADIENT)]
+        if cuts and len(cuts) == len(heads):
+            yield Verdict("it is trainable but gets a gradient of None, and may be meant as fixed")
 
 
 def check_sum(log: Log, old: Term, was: VariableMade) -> Iterator[Verdict]:

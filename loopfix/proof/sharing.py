@@ -24,6 +24,7 @@ from loopfix.proof.matching import Matcher, Pair
 from loopfix.proof.placement import frames_left, left_behind
 
 _ENTRIES = ("call", "__call__")
+_COUNTING = {"first_n"}  # the options that give an op a state of its own
 _TRAINING = (".gradient", ".jacobian", ".minimize", "tf.gradients", ".fit")
 
 
@@ -63,6 +64,8 @@ def _ops(matcher: Matcher, olds: list[Term]) -> Iterator[Verdict]:
     has_seed = any("seed" in each.parts for each in (first, first.parts.get("self", first)))
     if Shared.SEED in first.reads and (has_seed or Shared.SEED in log.writes):
         yield Verdict(f"{named(first.site)} has a seed, and would give other numbers")
+    if first.parts.keys() & _COUNTING:
+        yield Verdict(f"{named(first.site)} counts its own runs, and would no longer start afresh")
     group = set(olds)
     for run in (effect for effect in log.effects if effect.head.startswith((".", "call"))):
         if len(group.intersection(computed_from(run.parts.values()))) > 1:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import count
@@ -10,7 +9,7 @@ from itertools import count
 import libcst as cst
 
 from loopfix.core.sites import Site
-from loopfix.facts.context import Activation, Context
+from loopfix.facts.context import Context
 from loopfix.facts.queries import options_of
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import CONTENTS, Log, Role, Term
@@ -19,7 +18,6 @@ from loopfix.facts.values import (
     UNKNOWN,
     Class,
     Const,
-    Decorated,
     Either,
     Function,
     Handle,
@@ -37,6 +35,7 @@ from loopfix.facts.values import (
     Value,
     Variable,
 )
+from loopfix.interpreter.cached_results import CachedResults
 from loopfix.interpreter.heap import Heap
 from loopfix.interpreter.snapshots import Snapshots
 from loopfix.source import nodes, scopes
@@ -51,7 +50,6 @@ _VALUE_LIKE = ("initializer", "dataset", "namedtuple")
 _CONSUMERS = frozenset(
     "list tuple set frozenset dict sum min max any all next sorted join extend update".split()
 )
-_CACHES = re.compile("cache|memo", re.IGNORECASE)
 
 
 class TooLongError(Exception):
@@ -131,58 +129,11 @@ class _Step:
         self.is_call = False
 
 
-class _Cached:
-    """What functions return whose decorator may remember it. The trace makes it anew each time."""
-
-    def __init__(self) -> None:
-        self._running: dict[Activation, None] = {}
-        self._results: dict[Function, list[dict[Value, dict[Hashable, Value]]]] = {}
-
-    def follow(self, ctx: Context) -> None:
-        """Keep what each call has returned, as soon as it has ended."""
-        function = ctx.activation.function
-        if function and function.may_be_cached and isinstance(function.decorated, Decorated):
-            # A library's helpers are called again and again, under decorators that only wrap.
-            site = function.decorated.site
-            if not ctx.assumed or (site and _CACHES.search(site.brief)):
-                self._running[ctx.activation] = None
-        for call in [each for each in self._running if each not in ctx.activation.chain()]:
-            del self._running[call]
-            assert call.function
-            parts = {each: dict(getattr(each, "slots", {})) for each in _made_by(call)}
-            self._results.setdefault(call.function, []).append(parts)
-
-    def changed(self, version: Callable[[Hashable], Term]) -> Iterator[Function]:
-        """Those that were called several times, and of which a result is no longer as it was."""
-        for function, results in self._results.items():
-            if len(results) > 1 and any(
-                each.slots != slots if isinstance(each, Holder) else version(each).site
-                for parts in results
-                for each, slots in parts.items()
-            ):
-                yield function
-
-
 def _is_set_anew(holder: Holder, key: Hashable, old: Value) -> bool:
     """What unseen code may change is unknown from then on, whenever that code runs."""
     new = holder.slots.get(key, ABSENT)
     last = new.values[-1] if isinstance(new, Items) and new.values else new
     return not last.volatile and not isinstance(old, Lazy)
-
-
-def _made_by(call: Activation) -> list[Value]:
-    """The containers, objects and arrays in a call's result that it has made itself."""
-    found, pending = dict[Value, None](), [call.result]
-    while pending:
-        value = pending.pop()
-        if isinstance(value, (Either, Items)):
-            pending += value.options if isinstance(value, Either) else value.values
-        elif isinstance(value, Plain):
-            found.update(dict.fromkeys(e for e in value.sources if isinstance(e, Plain)))
-        elif isinstance(value, Holder) and value.serial > call.scope.serial and value not in found:
-            found[value] = None
-            pending += value.slots.values()
-    return list(found)
 
 
 class LogRecorder(Recorder):
@@ -200,7 +151,7 @@ class LogRecorder(Recorder):
         # In the heap, so that a branch's writes are undone and joined like any other.
         self._versions = Holder(0)
         self._snapshots = Snapshots(self.label, self._version, heap)
-        self._cached = _Cached()
+        self._cached = CachedResults()
         heap.label = self.label
 
     @property

@@ -29,7 +29,8 @@ def check(reporter: Reporter) -> None:
     for event in reporter.events(Evaluation):
         if event.how == "numpy" or event.mode != "graph" or event.ctx.is_under("try"):
             continue
-        for tensor in tensors_in(event.fetches):
+        # An op that is dead is skipped. Only a value can be missed.
+        for tensor in (each for each in tensors_in(event.fetches) if each.kind != "op"):
             for dead in sorted(
                 (m for m in tensor.marks - seen if isinstance(m, Dead)),
                 key=lambda m: m.site.place[:2],

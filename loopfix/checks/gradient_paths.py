@@ -16,7 +16,7 @@ from loopfix.facts.values import OWN_GRADIENT, UNSEEN, Tensor, Variable
 # No gradient passes these, and their authors know it.
 _STOPS = frozenset(
     """stop_gradient argmax argmin argsort shape size rank zeros_like ones_like one_hot categorical
-    multinomial top_k round floor sign""".split()
+    multinomial round floor sign""".split()
 )
 # A gradient surely passes these, to each operand that is a float.
 _SMOOTH = frozenset(

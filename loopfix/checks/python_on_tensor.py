@@ -81,6 +81,7 @@ def check(reporter: Reporter) -> None:
         is_anywhere = event.mode == "graph" and (
             event.kind in ("equality", "size", "dataset") or (is_of_loop and not event.ctx.assumed)
         )
+        is_anywhere &= not event.ctx.is_under("wrapper")  # which may run AutoGraph
         # What a loop with a broken contract hands its body is not what was meant.
         is_handed = isinstance(value, Tensor) and value.op == "loop_var" and event.kind != "item"
         if is_handed and getattr(value, "frame", None) in reporter.broken:

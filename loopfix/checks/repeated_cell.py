@@ -51,4 +51,6 @@ def _units(cell: Value) -> int | None:
     if not isinstance(cell, Handle) or not cell.args or not cell.name.endswith("Cell"):
         return None
     units = const_of(cell.args.first())
-    return units if type(units) is int and is_none(cell.args.keyword("num_proj")) else None
+    may_project = any(type(const_of(each)) is int for each in cell.args.positional[1:])
+    may_project = may_project or not is_none(cell.args.keyword("num_proj"))
+    return units if type(units) is int and not may_project else None

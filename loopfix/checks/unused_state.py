@@ -63,9 +63,9 @@ def _starts_over(reporter: Reporter, variable: LoopVariable) -> bool:
         return not is_used and not has_effects(reporter, frame)
     # A search tries one candidate after another, until the test accepts one.
     is_tested = any(
-        back in ancestors(each.back, since=frame.born)
+        back in ancestors(each.back, since=frame.born) or each.back in sources
         for each in variables_of(loop)
-        if each.given in tested
+        if each.given in tested and not run_of(each.given)
     )
     carried = (each for each in sources if each.op == "loop_var" and each.frame is frame)
     is_unread = variable.name.partition("[")[0] in body.unread and not is_tested

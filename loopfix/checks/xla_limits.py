@@ -9,6 +9,7 @@ from loopfix.checks.shape_changes import axis_concatenated
 from loopfix.checks.tensor_array_misuse import FILLS
 from loopfix.facts.context import Frame
 from loopfix.facts.events import ArrayAccess, GradientAsked
+from loopfix.facts.graph import ancestors
 from loopfix.facts.indices import run_of, writes_past_end
 from loopfix.facts.queries import is_none
 from loopfix.facts.values import Tensor
@@ -90,11 +91,17 @@ def _needs_bound(frame: Frame, asked: GradientAsked) -> bool:
     if not frame.ctx.compiled or not is_while or is_bounded:
         return False
     varying = (op for op in reached(asked) if op.frame is frame and frame.varies in op.marks)
-    is_linear = not any(map(_is_nonlinear, varying))
+    is_linear = not any(_is_nonlinear(op) and not _is_of_counter(op, frame) for op in varying)
     is_of_tape = asked.site.head.brief.endswith(".gradient")
     is_off_tape = is_of_tape and not frame.ctx.is_in("GradientTape")
     is_off_tape |= any(each.name.endswith("stop_recording") for each in frame.ctx.blocks)
     return not (is_linear or is_off_tape)
+
+
+def _is_of_counter(op: Tensor, frame: Frame) -> bool:
+    """Whether it is computed from the counter and constants alone, and so has no gradient."""
+    sources = (each for each in ancestors(op, since=frame.born) if not each.inputs)
+    return all(each.op == "constant" or run_of(each) for each in sources)
 
 
 def _is_nonlinear(op: Tensor) -> bool:

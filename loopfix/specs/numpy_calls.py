@@ -183,5 +183,5 @@ ROWS: list[Row] = [
     (_DRAW_OR_OUT._replace(infer=_INTEGERS), "np.random.Generator", "integers"),
     (_OWN_DRAW._replace(gives=Gives.DATA, infer=numpy_arrays.picked), _GENERATORS, "choice"),
     (_OWN_DRAW._replace(gives=Gives.NOTHING, changes=("self", "x")), _GENERATORS, "shuffle"),
-    (Spec(Gives.NOTHING, changes=("self",)), "np.random.RandomState", "seed"),
+    (Spec(Gives.NOTHING, changes=("self",)), "np.random.RandomState", "seed set_state"),
 ]

@@ -25,7 +25,8 @@ from loopfix.facts.values import (
 )
 from loopfix.interpreter import binding, containers, havoc, modules
 from loopfix.interpreter.machine import Flow, Machine
-from loopfix.source import nodes, scopes
+from loopfix.source import nodes
+from loopfix.source.chunk import chunk_at
 
 DEEPEST_CALL = 24
 _MOST_REENTRIES = 2
@@ -135,7 +136,7 @@ def activate(t: Machine, function: Function, args: Arguments, to_yield: bool = F
     """Trace a function's body. With `to_yield`, as far as a context manager's first half."""
     caller, (chunk, node) = t.ctx.activation, function.site
     scope = Scope(function.closure, t.tick())
-    scope.name, scope.locals = function.full_name, scopes.local_names(node)
+    scope.name, scope.locals = function.full_name, chunk_at(chunk).local_names(node)
     scope.slots.update(binding.bind(function, args, t.tick()).items())
     if t.recorder:
         scope.slots = {name: t.recorder.labelled(value) for name, value in scope.slots.items()}

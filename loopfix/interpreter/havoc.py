@@ -45,7 +45,8 @@ from loopfix.facts.values import (
 )
 from loopfix.interpreter.heap import maybe
 from loopfix.interpreter.machine import Machine
-from loopfix.source import nodes, scopes
+from loopfix.source import nodes
+from loopfix.source.chunk import chunk_at
 
 _ANY_CALL = (Shared.OBJECTS, Shared.COLLECTIONS, Shared.ENVIRONMENT, Shared.FILES)
 _LEAVES = frozenset([Const, Symbol, Unknown, Parameter])
@@ -239,7 +240,8 @@ class _Reach:
         self.t.escaped[function, instance] = None
         for value in function.defaults.values():
             self.visit(value)
-        read, rebound, attributes = _free_names(function.site.node)
+        chunk, node = function.site
+        read, rebound, attributes = _free_names(node, chunk_at(chunk).local_names(node))
         for name in rebound:
             self._rebind(function.closure.owner_of(name) or function.closure.module, name)
         self.names(function.closure, read, attributes if is_direct else None)
@@ -315,7 +317,9 @@ def _age(value: Value) -> tuple[int, int, int]:
 
 
 @lru_cache(maxsize=4096)
-def _free_names(function: nodes.Callable) -> tuple[frozenset[str], list[str], list[str]]:
+def _free_names(
+    function: nodes.Callable, own: frozenset[str]
+) -> tuple[frozenset[str], list[str], list[str]]:
     """The outer names that it reads, those that it rebinds, and the attributes that it sets."""
     words, rebound, attributes = set(), [], []
     for node in nodes.walk(function):
@@ -325,4 +329,4 @@ def _free_names(function: nodes.Callable) -> tuple[frozenset[str], list[str], li
             rebound += sorted(nodes.words(node))
         elif targets := nodes.own_targets(node):
             attributes += [each.attr.value for each in targets if type(each) is cst.Attribute]
-    return frozenset(words) - scopes.local_names(function), rebound, attributes
+    return frozenset(words) - own, rebound, attributes

@@ -48,7 +48,8 @@ def _enter(t: Machine, manager: Value, site: Site) -> tuple[Context, Value]:
 
 def _unknown_block(t: Machine, manager: Value, site: Site) -> Context:
     """It may catch errors, and may change how the code in it is built."""
-    name = site.head.brief
+    head = site.head.node
+    name = nodes.dotted(head) or nodes.dotted(getattr(head, "attr", None))
     # Whichever test library it comes from, silence is the right answer to such a name.
     ctx = t.under("expected" if "raises" in name.lower() else "wrapper", site, manager)
     return t.in_block(ctx, "placement", name, t.notes.term(manager))

@@ -59,8 +59,9 @@ def constant(mistake: MisplacedConstant) -> Iterator[Candidate]:
 
 def out_of_frames(visits: Sequence[Visit], wish: str) -> Iterator[Candidate]:
     """Move to just before the outermost frame."""
+    departure = _departure(visits[0].ctx)  # it may refuse, which spares a parse of the whole file
     tree, node = locate(visits[0].site)
-    anchor = tree.statement(tree.find(_departure(visits[0].ctx)))
+    anchor = tree.statement(tree.find(departure))
     scope = tree.scope(anchor)
     if not tree.is_within(node, scope):
         raise NoFixError(_APART)

@@ -10,13 +10,14 @@ import libcst as cst
 
 from loopfix.core.findings import Place
 from loopfix.core.sites import Form, Parsed
-from loopfix.source import lean, nodes
+from loopfix.source import lean, nodes, scopes
 from loopfix.source.document import Source, UnreadableSourceError
 from loopfix.source.memo import memo
 from loopfix.source.outline import bare
 from loopfix.source.spans import Span, printed_with_spans
 
 _INDENT_OPENER = "if 1:\n"
+_WALRUS = frozenset([":="])
 _REFUSALS = (cst.ParserSyntaxError, cst.CSTValidationError)
 _FORMS: dict[type, Form] = {
     cst.Call: "call",
@@ -114,6 +115,9 @@ class Chunk:
         if words not in known:
             known[words] = any(word in self._parse.text for word in words)
         return known[words]
+
+    def local_names(self, function: nodes.Callable) -> frozenset[str]:
+        return scopes.local_names(function, self.mentions(_WALRUS))
 
     def span(self, node: cst.CSTNode) -> tuple[int, int]:
         """Offsets into the source's text. An expression's own parentheses are left out."""

@@ -58,7 +58,7 @@ def check_depth(skeleton: str) -> None:
         opened += opens
         depth += opens - line.count(")")
         if (depth <= 0 and not line.endswith("\\")) or end > len(skeleton):
-            if end - start > MAX_CHAIN or opened > MAX_BRACKETS:
+            if end - start - skeleton.count("$", start, end) > MAX_CHAIN or opened > MAX_BRACKETS:
                 _check_statement(skeleton, start, end)
             start, depth, opened = end, 0, 0
 

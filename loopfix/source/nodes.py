@@ -19,6 +19,11 @@ _LAYOUT = frozenset(
     "leading_lines lines_after_decorators first_colon second_colon operator".split()
 )
 _STEPS = ("AddAssign", "SubtractAssign", "MultiplyAssign", "DivideAssign")
+_EXPRESSIONS = frozenset(
+    kind
+    for kind in vars(cst).values()
+    if isinstance(kind, type) and cst.BaseExpression in kind.__mro__
+)
 _NOT_NODES = frozenset([str, bool, type(None), cst.MaybeSentinel])
 _LEAVES = (cst.Name, cst.Integer, cst.Float, cst.SimpleString)
 
@@ -54,6 +59,15 @@ def walk(node: cst.CSTNode, *, nested: bool = True) -> Iterator[cst.CSTNode]:
             stack += current.attr, current.value  # type: ignore[attr-defined]
         elif kind is not cst.Name and (nested or current is node or kind not in SCOPES):
             stack += reversed(children(current))
+
+
+def walk_statements(block: cst.CSTNode) -> Iterator[cst.CSTNode]:
+    """`walk` of one scope, without the expressions, in which only a `:=` binds anything."""
+    stack = [block]
+    while stack:
+        yield (current := stack.pop())
+        if current is block or type(current) not in SCOPES:
+            stack += [each for each in children(current) if type(each) not in _EXPRESSIONS]
 
 
 def names_used(node: cst.CSTNode) -> Iterator[cst.Name]:

@@ -13,14 +13,15 @@ Scope = cst.Module | cst.FunctionDef | cst.Lambda | cst.ClassDef
 
 
 @lru_cache(maxsize=4096)
-def bindings(scope: Scope) -> dict[str, list[cst.CSTNode]]:
+def bindings(scope: Scope, may_have_walrus: bool = True) -> dict[str, list[cst.CSTNode]]:
     """The places that bind each of a scope's own names; the scope stands for a parameter."""
     table: dict[str, list[cst.CSTNode]] = {}
     if isinstance(scope, nodes.Callable):
         table = {parameter: [scope] for parameter in nodes.parameter_names(scope)}
     foreign: set[str] = set()
     block = scope if isinstance(scope, cst.Module) else scope.body
-    for node in () if type(block) is cst.Lambda else nodes.walk(block, nested=False):
+    parts = nodes.walk(block, nested=False) if may_have_walrus else nodes.walk_statements(block)
+    for node in () if type(block) is cst.Lambda else parts:
         if type(node) is cst.Global or type(node) is cst.Nonlocal:
             foreign |= nodes.words(node)
         for target in nodes.own_targets(node):
@@ -30,8 +31,8 @@ def bindings(scope: Scope) -> dict[str, list[cst.CSTNode]]:
 
 
 @lru_cache(maxsize=4096)
-def local_names(function: nodes.Callable) -> frozenset[str]:
-    return frozenset(bindings(function))
+def local_names(function: nodes.Callable, may_have_walrus: bool = True) -> frozenset[str]:
+    return frozenset(bindings(function, may_have_walrus))
 
 
 def outer_reads(function: nodes.Callable) -> list[cst.Name]:

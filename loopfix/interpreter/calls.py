@@ -23,7 +23,7 @@ from loopfix.facts.values import (
     Seq,
     Value,
 )
-from loopfix.interpreter import binding, containers, havoc, modules
+from loopfix.interpreter import binding, container_methods, havoc, modules
 from loopfix.interpreter.machine import Flow, Machine
 from loopfix.source import nodes
 from loopfix.source.chunk import chunk_at
@@ -54,7 +54,7 @@ def call(t: Machine, callee: Value, args: Arguments) -> Value:
     if isinstance(callee, Method) and isinstance(callee.receiver, (Seq, Map)):
         if getattr(callee.receiver, "fields", ()) and not hasattr(tuple, callee.name):
             return unseen(t, callee, args, "a named tuple's own methods are not followed")
-        result = containers.call_method(t, callee.receiver, callee.name, args)
+        result = container_methods.call_method(t, callee.receiver, callee.name, args)
     return result or unseen(t, callee, args, "what this calls is not known")
 
 

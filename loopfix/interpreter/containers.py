@@ -26,7 +26,6 @@ from loopfix.facts.queries import (
 )
 from loopfix.facts.values import (
     ABSENT,
-    NO_MARKS,
     NONE,
     UNKNOWN,
     Const,
@@ -44,8 +43,6 @@ from loopfix.facts.values import (
 from loopfix.interpreter import havoc
 from loopfix.interpreter.heap import MOST_ITEMS, any_of, join, maybe, present, shortened
 from loopfix.interpreter.machine import Machine
-
-_REORDERS = frozenset("pop popleft remove discard reverse sort rotate".split())
 
 
 def key_of(value: Value) -> Hashable:
@@ -259,7 +256,7 @@ def put_item(t: Machine, base: Value, node: cst.Subscript, value: Value) -> None
     if is_tensor(base):
         t.needs_value("item", base, site, t.site(node.value))
     elif isinstance(base, Map):
-        _put_entry(t, base, new_key(t, index, site), value, site)
+        put_entry(t, base, new_key(t, index, site), value, site)
     elif isinstance(base, Seq):
         values, position = list(base.items.values), const_of(index)
         if base.items.exact and type(position) is int and -len(values) <= position < len(values):
@@ -284,7 +281,7 @@ def new_key(t: Machine, key: Value, site: Site) -> Hashable:
     return key_of(key)
 
 
-def _put_entry(t: Machine, mapping: Map, key: Hashable, value: Value, site: Site) -> None:
+def put_entry(t: Machine, mapping: Map, key: Hashable, value: Value, site: Site) -> None:
     if key is not UNKNOWN:
         t.store(mapping, key, value, site)
         return
@@ -299,12 +296,12 @@ def delete_item(t: Machine, base: Value, node: cst.Subscript) -> None:
     if isinstance(base, Map) and key is not UNKNOWN:
         t.store(base, key, ABSENT, t.site(node))
     elif isinstance(base, (Seq, Map)):
-        _forget(t, base)
+        forget(t, base)
     else:
         havoc.change_in_place(t, t.site(node), base)
 
 
-def _forget(t: Machine, container: Seq | Map) -> None:
+def forget(t: Machine, container: Seq | Map) -> None:
     """After a change to which items it holds, or to their order."""
     t.has_effect(container.born)
     rest = t.notes.labelled(Unknown(blurred(marks_of(container))))
@@ -322,42 +319,6 @@ def extend(t: Machine, sequence: Seq, more: Value, site: Site) -> None:
     t.store(sequence, None, Items(values, exact), site, Seq("list", new.values, 0))
 
 
-def call_method(t: Machine, container: Seq | Map, name: str, args: Arguments) -> Value | None:
-    """None if the call is opaque."""
-    if isinstance(container, Seq):
-        return _call_sequence_method(t, container, name, args)
-    return _call_map_method(t, container, name, args)
-
-
-def _call_sequence_method(t: Machine, sequence: Seq, name: str, args: Arguments) -> Value | None:
-    items = sequence.items
-    if name == "add":
-        t.use(args.first(), How.CALLED, args.site)
-    if name in ("append", "add", "extend"):
-        more = args.first() if name == "extend" else Seq("list", [args.first()], 0)
-        extend(t, sequence, more, args.site)
-        return NONE
-    if name in ("as_list", "copy"):
-        return Seq("list", items.values, t.tick(), items.exact)
-    if name == "clear":
-        t.store(sequence, None, Items(()), args.site)
-        return NONE
-    if name == "pop" and items.exact and items.values and const_of(args.first(), -1) in (0, -1):
-        position = const_of(args.first(), -1)
-        rest = items.values[1:] if position == 0 else items.values[:-1]
-        t.heap.write(sequence, None, Items(rest))
-        t.has_effect(sequence.born)
-        return t.consumed(sequence, items.values[position], args.site)
-    result = blurred(marks_of(sequence, *args.values()))
-    if sequence.kind == "shape" or name in ("index", "count"):
-        return Plain("data", result)
-    if name not in _REORDERS or args.keywords:
-        return None
-    taken = t.notes.labelled(any_of(items.values, result))
-    _forget(t, sequence)
-    return taken
-
-
 def next_of(t: Machine, iterator: Value, site: Site) -> Value:
     if not isinstance(iterator, Seq) and not t.items(iterator):
         return havoc.opaque_call(t, site, iterator, {})
@@ -367,49 +328,6 @@ def next_of(t: Machine, iterator: Value, site: Site) -> Value:
     consume(t, iterator, site)
     value = with_marks(value, frozenset(t.ctx.loops))
     return t.consumed(iterator, value, site) if isinstance(iterator, Seq) else value
-
-
-def _call_map_method(t: Machine, mapping: Map, name: str, args: Arguments) -> Value | None:
-    if name in ("get", "pop", "setdefault") and args.positional:
-        return _look_up(t, mapping, name, args)
-    entries = list(mapping.slots.items())
-    keys = items_of(t, mapping)
-    if name in ("keys", "iterkeys"):
-        return Seq("list", keys.values, t.tick(), keys.exact)
-    if name in ("values", "itervalues"):
-        return Seq("list", [value for _, value in entries], t.tick(), keys.exact)
-    if name in ("items", "iteritems"):
-        pairs = zip(keys.values, entries, strict=True)
-        rows = [Seq("tuple", [key, present(value)], t.tick()) for key, (_, value) in pairs]
-        return Seq("list", rows, t.tick(), keys.exact)
-    if name == "copy":
-        return new_map(t, Arguments(args.site, [mapping]))
-    if name == "update":
-        for key, value in new_map(t, args).slots.items():
-            if key is UNKNOWN:
-                _forget(t, mapping)
-            else:
-                t.store(mapping, key, value, args.site)
-        return NONE
-    return None
-
-
-def _look_up(t: Machine, mapping: Map, name: str, args: Arguments) -> Value:
-    key = key_of(args.positional[0])
-    default = args.positional[1] if len(args.positional) > 1 else NONE
-    found = holds(mapping, args.positional[0])
-    is_listed = key is not UNKNOWN and key in mapping.slots
-    stored = present(mapping.slots[key]) if is_listed else any_of(mapping.slots.values(), NO_MARKS)
-    stored = t.notes.labelled(stored)
-    value = stored if found else default if found is False else join([stored, default])
-    if name == "pop" and key is UNKNOWN:
-        _forget(t, mapping)
-    elif name == "pop":
-        t.heap.write(mapping, key, ABSENT)
-        t.has_effect(mapping.born)
-    elif name == "setdefault":
-        _put_entry(t, mapping, key, value, args.site)
-    return t.loaded(mapping, key, value, args.site) if name == "get" else value
 
 
 def new_map(t: Machine, args: Arguments) -> Map:

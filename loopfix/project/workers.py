@@ -49,15 +49,15 @@ class Workers:
         begun: set[Connection] = set()
         alone_until = time.monotonic() + _SECONDS_ALONE * (len(requests) <= _FEW)
         while waiting or busy:
-            limit = self._limit if time.monotonic() >= alone_until else 1
-            while waiting and len(busy) < limit:
+            patience = max(alone_until - time.monotonic(), 0)
+            while waiting and len(busy) < (1 if patience else self._limit):
                 idle = next((pipe for pipe in self._processes if pipe not in busy), None)
                 pipe = idle or self._start()
                 busy[pipe] = waiting.pop()
                 with suppress(OSError):  # a dead worker is noticed below
                     pipe.send((busy[pipe], None if pipe in begun else new_disk))
                 begun.add(pipe)
-            ready = wait(list(busy))
+            ready = wait(list(busy), timeout=patience or None)
             for pipe in [pipe for pipe in busy if pipe in ready]:
                 request = busy.pop(pipe)
                 yield request, self._receive(pipe, request.path)

@@ -355,12 +355,15 @@ class Class(Scope):
 
     def foreign_bases(self) -> list[str]:
         """Canonical names of the bases from outside the project; "?" for an unknown one."""
-        names = [
-            base.name if isinstance(base, Symbol) else "?"
-            for base in self.lineage()
-            if not isinstance(base, Class)
-        ]
-        return [name for name in names if name not in ("builtins.object", "abc.ABC")]
+        bases = filter(is_foreign, self.lineage())
+        return [base.name if isinstance(base, Symbol) else "?" for base in bases]
+
+
+def is_foreign(base: Value) -> bool:
+    """Whether a base class is from outside the project, and may do anything."""
+    if isinstance(base, Symbol):
+        return base.name not in ("builtins.object", "abc.ABC")
+    return not isinstance(base, Class)
 
 
 class Instance(Holder):

@@ -79,7 +79,7 @@ def _of_instance(t: Machine, instance: Instance, name: str, site: Site) -> Value
             value = UNKNOWN
         value = _bind(t, value, instance, instance.cls, site)
         if isinstance(found, Decorated) and found.kind == "cached_property":
-            t.store(instance, name, value, site)
+            t.store(instance, name, value, getattr(found.callee, "site", site))
     elif name == "__dict__":
         return as_dict(t, instance)
     elif name == "__class__":

@@ -82,7 +82,8 @@ def _new_instance(t: Machine, cls: Class, args: Arguments) -> Instance:
     own = (each for each in cls.lineage() if isinstance(each, Class))
     builder = next((each for each in own if "__init__" in each.slots or each.is_dataclass), None)
     if builder and "__init__" in builder.slots:
-        t.call_implicitly(t.force(builder.slots["__init__"]), args.after((instance,), {}))
+        initializer = modules.class_member(t, cls.lineage(), "__init__") or UNKNOWN
+        t.call_implicitly(initializer, args.after((instance,), {}))
     elif builder:
         _fill(t, instance, args)
     else:

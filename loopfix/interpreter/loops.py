@@ -264,7 +264,8 @@ def _widen_targets(t: Machine, node: cst.CSTNode, loop: PythonLoop) -> list[str]
             value = scope.slots.get(target.value)
             if isinstance(value, Const) and value.value is not None:
                 vague = repetition.vague(value, frozenset([loop]))
-                vague.counts = loop if target.value in stepped and vague.kind == "number" else None
+                if target.value in stepped and vague.kind == "number":
+                    vague.counts, vague.marks = loop, vague.marks | {loop.counter}
                 vague.dtype = type_of(value).dtype if vague.kind == "number" else None
                 flags += [target.value] * isinstance(value.value, bool)
                 t.heap.write(scope, target.value, t.notes.derive(vague, "at first", value))

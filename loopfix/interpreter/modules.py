@@ -21,6 +21,7 @@ from loopfix.facts.values import (
     Scope,
     Symbol,
     Value,
+    is_foreign,
 )
 from loopfix.interpreter.heap import present
 from loopfix.interpreter.machine import Machine
@@ -254,5 +255,13 @@ def starred(t: Machine, scope: Scope, name: str, seen: set[Scope] | None = None)
 def class_member(t: Machine, classes: list[Value], name: str) -> Value | None:
     for cls in classes:
         if isinstance(cls, Class) and name in cls.slots:
+            if t.recorder and name == "__init__":
+                _note_hidden(t, classes, cls)
             return present(t.force(cls.slots[name]))
     return None
+
+
+def _note_hidden(t: Machine, classes: list[Value], owner: Class) -> None:
+    """A base from outside the project need not call the `__init__` of the bases after it."""
+    if any(map(is_foreign, classes[: classes.index(owner)])):
+        t.notes.gap(f"another base class may never call the `__init__` of `{owner.name}`")

@@ -42,6 +42,7 @@ from loopfix.facts.values import (
     Tensor,
     Unknown,
     Value,
+    Variable,
 )
 from loopfix.interpreter.machine import Flow
 from loopfix.models import (
@@ -265,6 +266,9 @@ class TensorFlowTracer(Tracer):
 
     def updated(self, node: cst.AugAssign, old: Value) -> None:
         python_flow.note_update(self, node, old)
+        # Only TensorFlow 1's reference variables take `+=` as any tensor does.
+        if isinstance(old, Variable) and (self.mode != "graph" or self.dialect.only_tf2):
+            self.use(old, How.WRITTEN, self.site(node))
 
     def read_unbound(self, name: str, site: Site) -> None:
         starts_missing.note_read(self, name, site)

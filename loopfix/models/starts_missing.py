@@ -9,8 +9,8 @@ import libcst as cst
 from loopfix.core.sites import Site
 from loopfix.facts.context import Activation, Frame, Slot
 from loopfix.facts.flow_events import NoStart, Unset
-from loopfix.facts.graph import tensors_of
-from loopfix.facts.queries import is_none, is_tensor, leaves, options_of
+from loopfix.facts.graph import ancestors, tensors_of
+from loopfix.facts.queries import is_none, is_same, is_tensor, leaves, options_of
 from loopfix.facts.values import ABSENT, Const, Scope, Tensor, Value
 from loopfix.models.tracer import Tracer
 from loopfix.source import nodes
@@ -21,7 +21,10 @@ _PRODUCTS = ("multiply", "matrixmultiply", "matmul", "matvec", "einsum")
 _COPIES = ("identity", "constant", "convert_to_tensor", "cast", "stop_gradient")
 _OPS = ("tf.", "ops.", "keras.ops.", "K.", "abs", "min", "max")
 _OPEN = "\0"  # in the form of some code: what it does with zero is not known
-_MAGNITUDES = "abs square norm relu size count_nonzero exp sigmoid softmax softplus".split()
+_MAGNITUDES = frozenset(
+    """abs square power pow squared_difference norm l2_loss reduce_std reduce_variance relu size
+    count_nonzero exp sigmoid softmax softplus""".split()
+)
 
 
 def begin(
@@ -76,7 +79,7 @@ def end(
             site = frame.unset[name][0]
             t.emit(Unset(site, t.ctx, t.mode, "carried", name, frame, is_none=bool(mark)))
         elif mark and type(finals[slot]) is Tensor:
-            if "maximum" in nodes.words(loop) and _is_magnitude(finals[slot]):
+            if "maximum" in nodes.words(loop) and _may_be_magnitude(finals[slot], frame):
                 continue
             for test in mark.tests:
                 call = test.ctx.activation
@@ -98,12 +101,11 @@ def _arms(value: Value) -> list[Tensor]:
     return [value, *tensors_of(value.link if value.op == "cond" else ())]
 
 
-def _is_magnitude(value: Value) -> bool:
-    """Whether it is never below zero, so that a running maximum may start from that."""
-    if not isinstance(value, Tensor):
-        return False
-    keeps_sign = value.op in ("reduce_max", "reduce_sum", "reduce_mean", "sqrt")
-    return value.op in _MAGNITUDES or (keeps_sign and _is_magnitude((*value.inputs, ABSENT)[0]))
+def _may_be_magnitude(value: Value, frame: Frame) -> bool:
+    """Whether it may never be below zero, so that a running maximum can start from that."""
+    ops = [each for each in ancestors(value, since=frame.born) if each.born > frame.born]
+    squares = (e.inputs for e in ops if e.op.lower() == "multiply" and len(e.inputs) == 2)
+    return any(e.op.lower() in _MAGNITUDES for e in ops) or any(is_same(*e) for e in squares)
 
 
 def _zero_misleads(t: Tracer, loop: cst.CSTNode, test: cst.CSTNode, name: str) -> bool:

@@ -282,3 +282,5 @@ def check_attribute(t: Tracer, instance: Instance, name: Hashable, value: Value)
         t.notes.doubts(f"`{name}` may be an attribute of the base class")
     if is_keras(instance.cls) and _INITIALIZED not in instance.slots and instance.is_complete:
         t.notes.fails(f"`{name}` would be set before the base class's `__init__` has run")
+    if is_keras(instance.cls) and truth(instance.slots.get("built", NONE)) is not False:
+        t.notes.doubts(f"`{name}` may come after its owner is built, which Keras 3 refuses")

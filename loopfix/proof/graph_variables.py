@@ -42,6 +42,8 @@ def _starts(log: Log, now: VariableMade) -> Iterator[Verdict]:
         yield Verdict("it would still be made in a dataset's function")
     if _may_be_of_frame(now):
         yield Verdict("its initial value may depend on the loop")
+    if _waits(now):
+        yield Verdict("its initial value would wait for the `control_dependencies` around it")
     if getattr(now.initial, "result_of", None):
         yield wrong("its initial value would still be the result of a loop")
 
@@ -154,6 +156,13 @@ def _may_be_of_frame(event: VariableMade) -> bool:
         and not term.ctx.lifted
         for term in computed_from([event.initial.term])
     )
+
+
+def _waits(event: VariableMade) -> bool:
+    """The variable itself is made free of them, but not the ops that give it its start."""
+    start = [event.initial.term] if event.initial and event.initial.term else []
+    ops = (term.ctx for term in computed_from(start) if type(term.value) is Tensor)
+    return any(ctx and ctx.is_in("control_dependencies") and not ctx.lifted for ctx in ops)
 
 
 def _is_initialised(log: Log, event: VariableMade) -> bool:

@@ -253,8 +253,9 @@ class _Reach:
 
     def names(self, scope: Scope, names: Iterable[str], attributes: Iterable[str] | None) -> None:
         """Only a function that is itself handed over, with its `attributes`, loads modules."""
-        t, names = self.t, _in_order(frozenset(names))
-        for name in names:
+        t, names = self.t, frozenset(names)
+        # Most words are attributes and locals, which a module does not have.
+        for name in sorted(names if scope.parent else filter(scope.slots.__contains__, names)):
             owner = scope.owner_of(name)
             value = owner.slots.get(name) if owner else None
             if not owner or not value or (owner, name) in self.seen:
@@ -305,11 +306,6 @@ def _held_by(value: Value) -> Iterable[Value]:
     if isinstance(value, Method) and not isinstance(value.receiver, (Instance, Class)):
         return value.receiver, *sources
     return sources
-
-
-@lru_cache(maxsize=4096)
-def _in_order(names: frozenset[str]) -> tuple[str, ...]:
-    return tuple(sorted(names))
 
 
 def _age(value: Value) -> tuple[int, int, int]:

@@ -6,8 +6,9 @@ from loopfix.checks.reporting import Reporter
 from loopfix.core.sites import Site
 from loopfix.facts.events import SWITCHED, Dead, Evaluation, Merged
 from loopfix.facts.graph import ancestors
+from loopfix.facts.marks import UNSEEN
 from loopfix.facts.queries import is_tensor, marks_of, tensors_in
-from loopfix.facts.values import UNSEEN, Tensor, Value
+from loopfix.facts.values import Tensor, Value
 
 
 def check(reporter: Reporter) -> None:

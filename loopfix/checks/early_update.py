@@ -6,8 +6,9 @@ from loopfix.checks.reporting import Reporter, chain
 from loopfix.core.sites import Site
 from loopfix.facts.events import Assignment, Awaited, Event
 from loopfix.facts.flow_events import ReadyBranch
+from loopfix.facts.marks import STATEFUL, UNSEEN
 from loopfix.facts.queries import is_same, tensors_in
-from loopfix.facts.values import STATEFUL, UNSEEN, Tensor, Value
+from loopfix.facts.values import Tensor, Value
 
 _READS = ("identity", "convert_to_tensor", "copy", "read_value", "value")
 _IDLE = (*_READS, "constant", "no_op")

@@ -7,8 +7,9 @@ from functools import partial
 from loopfix.checks.reporting import Reporter, chain, grouped, is_traced, is_unconditional, noun
 from loopfix.facts.context import Frame, FrameMark, TensorIf, Traced
 from loopfix.facts.events import Escape, Store
+from loopfix.facts.marks import OPAQUE, RANDOM, STATEFUL
 from loopfix.facts.repairs import KeptTensor, MisplacedConstant
-from loopfix.facts.values import OPAQUE, RANDOM, STATEFUL, Tensor
+from loopfix.facts.values import Tensor
 
 _UNREPEATABLE = frozenset([RANDOM, STATEFUL, OPAQUE])
 

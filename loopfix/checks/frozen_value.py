@@ -12,8 +12,9 @@ from loopfix.facts.context import PythonLoop, Slot, Traced
 from loopfix.facts.conversion import is_numpy, type_of
 from loopfix.facts.events import Event
 from loopfix.facts.keras_events import ChangedBetweenSteps, StaleTrainable, Stepped
+from loopfix.facts.marks import RANDOM
 from loopfix.facts.queries import const_of, is_frozen_object, is_number, is_same, leaves, marks_of
-from loopfix.facts.values import NONE, RANDOM, Const, Handle, Instance, Plain, Symbol, Tensor, Value
+from loopfix.facts.values import NONE, Const, Handle, Instance, Plain, Symbol, Tensor, Value
 
 _COPIES = ("identity", "stop_gradient", "convert_to_tensor")
 _OF_KERAS = "Keras runs a model's Python once, and keeps that graph until the next `compile`."

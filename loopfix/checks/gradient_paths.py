@@ -10,22 +10,13 @@ from loopfix.facts.context import Frame
 from loopfix.facts.dtypes import is_float
 from loopfix.facts.events import GradientAsked
 from loopfix.facts.graph import Tensors, feeding, tensors_of, walk
+from loopfix.facts.marks import OWN_GRADIENT, UNSEEN
 from loopfix.facts.queries import const_of, leaves, marks_of
-from loopfix.facts.values import OWN_GRADIENT, UNSEEN, Tensor, Variable
+from loopfix.facts.values import Tensor, Variable
+from loopfix.specs.gradients import SMOOTH, STOPS
 
-# No gradient passes these, and their authors know it.
-_STOPS = frozenset(
-    """stop_gradient argmax argmin argsort shape size rank zeros_like ones_like one_hot categorical
-    multinomial round floor sign""".split()
-)
-# A gradient surely passes these, to each operand that is a float.
-_SMOOTH = frozenset(
-    """Add Subtract Multiply Divide Power Minus MatrixMultiply add subtract multiply divide pow
-    negative add_n matmul tensordot einsum square squared_difference sqrt rsqrt exp log abs norm
-    global_norm l2_loss l2_normalize maximum minimum relu softplus sigmoid tanh sin cos reduce_sum
-    reduce_mean reduce_max reduce_min reshape squeeze expand_dims transpose concat stack unstack
-    split gather slice part cast identity clip_by_value layer gradients""".split()
-)
+# With the names that the trace gives to a row, a layer's result and a gradient.
+_SMOOTH = SMOOTH | {"part", "layer", "gradients"}
 # What they read is out of sight.
 _BLIND = ("py_function", "batch", "first_step", "start")
 
@@ -43,7 +34,7 @@ def asked_for(reporter: Reporter) -> list[GradientAsked]:
 
 
 def _is_stop(tensor: Tensor) -> bool:
-    return tensor.op in _STOPS or tensor.updates == "variable" or tensor.dtype in ("bool", "string")
+    return tensor.op in STOPS or tensor.updates == "variable" or tensor.dtype in ("bool", "string")
 
 
 def cut_at(tensor: Tensor) -> Cut | None:

@@ -10,10 +10,11 @@ from loopfix.core.sites import Site
 from loopfix.facts.context import Condition, Context, PythonLoop
 from loopfix.facts.events import How, NameTaken, OpBuilt, Trace
 from loopfix.facts.graph import ancestors
+from loopfix.facts.marks import FOUND, UNSEEN
 from loopfix.facts.queries import is_handle, is_plain, marks_of
 from loopfix.facts.repairs import RebuiltOps
 from loopfix.facts.shared import Shared
-from loopfix.facts.values import FOUND, UNSEEN, Tensor, Variable
+from loopfix.facts.values import Tensor, Variable
 from loopfix.specs import lookup
 
 # A loop with fewer passes than this, each building something else, is building a graph.

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from loopfix.checks.reporting import Reporter
 from loopfix.facts.events import LoopInput
+from loopfix.facts.marks import KERAS_INPUT
 from loopfix.facts.queries import tensors_in
 from loopfix.facts.types import DYNAMIC
-from loopfix.facts.values import KERAS_INPUT
 
 _AS_LAYERS = ("tf.scan", "tf.foldl", "tf.foldr")  # Keras 2 makes a layer of each
 

@@ -9,6 +9,7 @@ from loopfix.facts.context import Frame
 from loopfix.facts.conversion import type_of
 from loopfix.facts.events import CallbackGiven, LoopInput, LoopTraced, Misfit, StartMisfit
 from loopfix.facts.graph import ancestors, tensors_of
+from loopfix.facts.marks import KERAS_INPUT
 from loopfix.facts.queries import exact_items, is_same, leaves
 from loopfix.facts.repairs import (
     FewerNames,
@@ -18,7 +19,7 @@ from loopfix.facts.repairs import (
     UndeclaredStates,
     Visit,
 )
-from loopfix.facts.values import KERAS_INPUT, UNKNOWN, Handle, Tensor, Value
+from loopfix.facts.values import UNKNOWN, Handle, Tensor, Value
 
 _COUNTERS = frozenset("i j k n t it idx index step iteration counter epoch".split())
 _ORDER = {

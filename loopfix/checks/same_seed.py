@@ -5,8 +5,9 @@ from __future__ import annotations
 from loopfix.checks.reporting import Reporter, chain, is_sure, is_unconditional
 from loopfix.facts.context import FrameMark
 from loopfix.facts.graph import ancestors, walk
+from loopfix.facts.marks import RANDOM, STATEFUL, UNSEEN
 from loopfix.facts.queries import const_of, is_none, is_plain, is_same, leaves, marks_of
-from loopfix.facts.values import NONE, RANDOM, STATEFUL, UNSEEN, Const, Tensor, Value, Variable
+from loopfix.facts.values import NONE, Const, Tensor, Value, Variable
 
 # One mask, crop or projection for all steps is a known technique.
 _MASKS = ("dropout", "binomial", "bernoulli")

@@ -8,13 +8,14 @@ from loopfix.facts.context import Frame
 from loopfix.facts.events import Awaited, Evaluation, LoopTraced, LostUpdate
 from loopfix.facts.graph import ancestors
 from loopfix.facts.indices import run_of
+from loopfix.facts.marks import RANDOM, UNSEEN
 from loopfix.facts.queries import (
     exact_items,
     is_same,
     marks_of,
     tensors_in,
 )
-from loopfix.facts.values import RANDOM, UNSEEN, Seq, Tensor, Value
+from loopfix.facts.values import Seq, Tensor, Value
 
 _TRAINING = ("minimize", "apply_gradients")
 _REPEATED_UPDATES = ("assign_add", "assign_sub", "scatter_add", "scatter_sub", *_TRAINING)

@@ -8,8 +8,9 @@ from loopfix.facts.context import Frame
 from loopfix.facts.events import LoopTraced
 from loopfix.facts.graph import ancestors, walk
 from loopfix.facts.indices import run_of
+from loopfix.facts.marks import RANDOM
 from loopfix.facts.queries import exact_items, is_same, marks_of
-from loopfix.facts.values import RANDOM, UNKNOWN, Tensor
+from loopfix.facts.values import UNKNOWN, Tensor
 
 _PICKS = ("slice", "gather", "gather_nd", "read", "take", "embedding_lookup")
 

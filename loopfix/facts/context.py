@@ -8,19 +8,8 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from loopfix.core.findings import Mode
 from loopfix.core.sites import Parsed, Site
-from loopfix.facts.values import (
-    NO_MARKS,
-    UNKNOWN,
-    Function,
-    Handle,
-    Holder,
-    Instance,
-    Mark,
-    Marks,
-    Scope,
-    Tensor,
-    Value,
-)
+from loopfix.facts.marks import NO_MARKS, Mark, Marks
+from loopfix.facts.values import UNKNOWN, Function, Handle, Holder, Instance, Scope, Tensor, Value
 
 if TYPE_CHECKING:
     from loopfix.facts.arguments import Arguments

@@ -11,8 +11,9 @@ from loopfix.core.sites import Site
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.context import Context, Frame, PythonLoop, Region, Slot, StateMark
 from loopfix.facts.dialect import Dialect
+from loopfix.facts.marks import Mark
 from loopfix.facts.terms import Term
-from loopfix.facts.values import Handle, Holder, Instance, Mark, Symbol, Tensor, Value
+from loopfix.facts.values import Handle, Holder, Instance, Symbol, Tensor, Value
 
 PythonNeed = Literal[
     "test",

@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 from loopfix.core.sites import Site
 from loopfix.facts.context import Frame, PythonLoop
 from loopfix.facts.events import Event
-from loopfix.facts.values import Mark, Tensor, Value
+from loopfix.facts.marks import Mark
+from loopfix.facts.values import Tensor, Value
 
 
 class Outcome(NamedTuple):

@@ -41,8 +41,12 @@ def paired(first: Value, second: Value, path: str = "", depth: int = _DEEPEST) -
 
 def leaves_held(held: Iterable[Value]) -> list[Value]:
     """Of an object's parts or slots, where `Items` stands for all that was added to it."""
-    nests = (part.values if isinstance(part, Items) else [part] for part in held)
-    return [leaf for nest in nests for value in nest for leaf in leaves(value)]
+    return [leaf for part in held for value in values_of(part) for leaf in leaves(value)]
+
+
+def values_of(slot: Value) -> tuple[Value, ...]:
+    """What a slot holds: the items of a sequence, or one value."""
+    return slot.values if isinstance(slot, Items) else (slot,)
 
 
 def tensor_count(value: Value) -> int | None:

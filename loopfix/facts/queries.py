@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from typing import Any, TypeGuard
 
+from loopfix.facts.marks import NO_MARKS, Marks
 from loopfix.facts.values import (
     ABSENT,
-    NO_MARKS,
     UNKNOWN,
     Const,
     Either,
@@ -17,7 +17,6 @@ from loopfix.facts.values import (
     Instance,
     Lazy,
     Map,
-    Marks,
     Partial,
     Plain,
     Seq,

@@ -4,22 +4,13 @@ from __future__ import annotations
 
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.events import How
+from loopfix.facts.marks import NO_MARKS
 from loopfix.facts.queries import (
     blurred,
     const_of,
     marks_of,
 )
-from loopfix.facts.values import (
-    ABSENT,
-    NO_MARKS,
-    NONE,
-    UNKNOWN,
-    Items,
-    Map,
-    Plain,
-    Seq,
-    Value,
-)
+from loopfix.facts.values import ABSENT, NONE, UNKNOWN, Items, Map, Plain, Seq, Value
 from loopfix.interpreter.containers import (
     extend,
     forget,

@@ -11,6 +11,7 @@ from loopfix.facts.arguments import Arguments
 from loopfix.facts.context import PythonLoop
 from loopfix.facts.conversion import type_of
 from loopfix.facts.events import How, PythonNeed
+from loopfix.facts.marks import Marks
 from loopfix.facts.queries import (
     blurred,
     const_of,
@@ -33,7 +34,6 @@ from loopfix.facts.values import (
     Instance,
     Items,
     Map,
-    Marks,
     Plain,
     Seq,
     Tensor,

@@ -9,15 +9,13 @@ import libcst as cst
 
 from loopfix.core.sites import Site
 from loopfix.facts.events import How
+from loopfix.facts.marks import OPAQUE, PROBED, UNSEEN, Marks
 from loopfix.facts.queries import blurred, leaves, marks_of, options_of, settled
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Role
 from loopfix.facts.values import (
     ABSENT,
-    OPAQUE,
-    PROBED,
     UNKNOWN,
-    UNSEEN,
     Class,
     Const,
     Decorated,
@@ -29,7 +27,6 @@ from loopfix.facts.values import (
     Items,
     Lazy,
     Map,
-    Marks,
     Method,
     Module,
     Parameter,

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from loopfix.facts.context import Changes
+from loopfix.facts.marks import Marks
 from loopfix.facts.queries import marks_of, options_of
 from loopfix.facts.values import (
     ABSENT,
@@ -14,7 +15,6 @@ from loopfix.facts.values import (
     Either,
     Holder,
     Items,
-    Marks,
     Plain,
     Symbol,
     Unknown,

@@ -150,7 +150,7 @@ def _bound_by_each_pass(node: cst.CSTNode) -> list[str]:
 
 def _sum_up(t: Machine, loop: PythonLoop, iterable: Value, items: Items, one_pass: Pass) -> Flow:
     site, inside = loop.site, t.ctx._replace(loops=(*t.ctx.loops, loop))
-    typical = _any_of(t, items.values)
+    typical = _typical(t, items.values)
     repeats = False
 
     def any_pass() -> None:
@@ -200,7 +200,7 @@ def _forget_later_writes(
             t.heap.write(holder, key, join([old, other]))
 
 
-def _any_of(t: Machine, values: tuple[Value, ...]) -> Value:
+def _typical(t: Machine, values: tuple[Value, ...]) -> Value:
     """One value for all the elements; tuples of equal length keep their columns."""
     rows = [value.items for value in values if isinstance(value, Seq) and value.kind == "tuple"]
     if len(values) > 1 and len(rows) == len(values):

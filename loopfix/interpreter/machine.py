@@ -23,10 +23,10 @@ from loopfix.facts.context import (
     Write,
 )
 from loopfix.facts.events import How, Misuse, PythonNeed, Trace, Use
+from loopfix.facts.marks import RANDOM
 from loopfix.facts.terms import CHOICE, Term
 from loopfix.facts.values import (
     ABSENT,
-    RANDOM,
     UNKNOWN,
     Class,
     Const,

@@ -11,11 +11,10 @@ import libcst as cst
 from loopfix.core.sites import Site
 from loopfix.facts.context import ConditionKind, Context, PythonLoop
 from loopfix.facts.conversion import is_numpy, type_of
+from loopfix.facts.marks import PROBED, RARE
 from loopfix.facts.queries import const_of, is_number, is_plain, is_tensor, marks_of, options_of
 from loopfix.facts.terms import Role
 from loopfix.facts.values import (
-    PROBED,
-    RARE,
     Class,
     Const,
     Decorated,

@@ -8,17 +8,17 @@ from typing import NamedTuple
 from loopfix.core.sites import Site
 from loopfix.facts.context import Changes, PythonLoop
 from loopfix.facts.conversion import type_of
+from loopfix.facts.marks import NO_MARKS, Marks
+from loopfix.facts.nests import values_of
 from loopfix.facts.queries import is_number, leaves, options_of
 from loopfix.facts.terms import CHOICE, Term
 from loopfix.facts.values import (
     ABSENT,
-    NO_MARKS,
     Const,
     Either,
     Holder,
     Items,
     Map,
-    Marks,
     Plain,
     PlainKind,
     Seq,
@@ -103,7 +103,7 @@ def _drift(pairs: list[tuple[Value, Value]]) -> _Drift:
     types = [
         (type_of(old), type_of(new))
         for before, after in pairs
-        for first, second in zip(_held(before), _held(after), strict=False)
+        for first, second in zip(values_of(before), values_of(after), strict=False)
         if first is not second
         for old, new in zip(leaves(first, 3), leaves(second, 3), strict=False)
         if any(
@@ -116,10 +116,6 @@ def _drift(pairs: list[tuple[Value, Value]]) -> _Drift:
         any(old is None or new is None or len(old) != len(new) for old, new in shapes),
         bool(shapes),
     )
-
-
-def _held(value: Value) -> tuple[Value, ...]:
-    return value.values if isinstance(value, Items) else (value,)
 
 
 def _untyped(value: Value, drift: _Drift, born: int) -> Value:

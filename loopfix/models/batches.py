@@ -39,7 +39,7 @@ UNKNOWN_FEED = Feed(None, Batch(None, None), False)
 def feed_of(method: str, args: Arguments, keras_float: str | None) -> Feed:
     args.names = tuple(_PARAMETERS[method].split())
     x, y = args.get("x"), args.get("y") if "y" in args.names else None
-    is_whole = all(is_none(args.keywords.get(name)) for name in _PARTIAL) and not args.more_keywords
+    is_whole = all(is_none(args.keyword(name)) for name in _PARTIAL)
     if isinstance(x, Dataset):
         types = structures.types_in(x.element)
         is_short = x.has_short_batch and all((e.shape or ())[:1] == (DYNAMIC,) for e in types)
@@ -53,7 +53,7 @@ def feed_of(method: str, args: Arguments, keras_float: str | None) -> Feed:
         arrays = arrays, _of_arrays(y, keras_float)
     elif type(arrays) is tuple:
         arrays = (arrays,)
-    if any(not is_none(args.keywords.get(name)) for name in ("sample_weight", "class_weight")):
+    if any(not is_none(args.keyword(name)) for name in ("sample_weight", "class_weight")):
         arrays = None
     rows = next((e.shape[0] for e in structures.types_in(arrays) if e.shape), None)
     if method.endswith("_on_batch"):

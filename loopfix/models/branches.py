@@ -13,22 +13,11 @@ from loopfix.facts.context import Activation, Frame, Slot, TensorIf
 from loopfix.facts.conversion import kind_of, type_of
 from loopfix.facts.events import Store
 from loopfix.facts.flow_events import AlwaysAppended, BranchesTraced, Outcome
+from loopfix.facts.marks import RANDOM, STATEFUL, UNSEEN
 from loopfix.facts.queries import exact_items, is_none, is_plain, is_tensor, marks_of
 from loopfix.facts.terms import Role
 from loopfix.facts.types import Type
-from loopfix.facts.values import (
-    ABSENT,
-    NONE,
-    RANDOM,
-    STATEFUL,
-    UNKNOWN,
-    UNSEEN,
-    Map,
-    Symbol,
-    Tensor,
-    Value,
-    Variable,
-)
+from loopfix.facts.values import ABSENT, NONE, UNKNOWN, Map, Symbol, Tensor, Value, Variable
 from loopfix.interpreter import statements
 from loopfix.interpreter.heap import join
 from loopfix.interpreter.machine import Flow

@@ -9,12 +9,12 @@ from typing import Literal
 
 from loopfix.facts.arguments import Arguments, unseen_arguments
 from loopfix.facts.context import VariableScope
+from loopfix.facts.marks import OWN_GRADIENT
 from loopfix.facts.queries import const_of, exact_items, is_handle, tensors_in
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Role
 from loopfix.facts.types import DYNAMIC, STATIC, Shape, is_fixed
 from loopfix.facts.values import (
-    OWN_GRADIENT,
     UNKNOWN,
     Class,
     Const,

@@ -9,6 +9,7 @@ from loopfix.core.sites import Site
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.context import Frame, Slot
 from loopfix.facts.conversion import kind_of, type_of
+from loopfix.facts.marks import NO_MARKS, STATEFUL
 from loopfix.facts.nests import paired
 from loopfix.facts.queries import (
     array_of,
@@ -23,17 +24,7 @@ from loopfix.facts.queries import (
     tensors_in,
 )
 from loopfix.facts.types import Shape, Type
-from loopfix.facts.values import (
-    NO_MARKS,
-    STATEFUL,
-    UNKNOWN,
-    Map,
-    Plain,
-    Seq,
-    Tensor,
-    Value,
-    Variable,
-)
+from loopfix.facts.values import UNKNOWN, Map, Plain, Seq, Tensor, Value, Variable
 from loopfix.interpreter import repetition
 from loopfix.models import state, structures, tensors
 from loopfix.models.structures import Dataset

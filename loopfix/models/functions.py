@@ -11,6 +11,7 @@ from loopfix.facts.call_keys import call_key
 from loopfix.facts.context import PythonLoop, Traced, TracedKind
 from loopfix.facts.conversion import kind_of, type_of
 from loopfix.facts.events import How
+from loopfix.facts.marks import KERAS_INPUT, PROBED, STATEFUL
 from loopfix.facts.queries import (
     array_of,
     const_of,
@@ -24,10 +25,7 @@ from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Role
 from loopfix.facts.types import STATIC, Type, is_fixed
 from loopfix.facts.values import (
-    KERAS_INPUT,
     NONE,
-    PROBED,
-    STATEFUL,
     UNKNOWN,
     Const,
     Decorated,

@@ -11,10 +11,11 @@ from loopfix.facts.arguments import Arguments
 from loopfix.facts.context import PythonLoop, StateMark
 from loopfix.facts.conversion import type_of
 from loopfix.facts.events import GradientAsked, How, TapeUsed
+from loopfix.facts.marks import Marks
 from loopfix.facts.queries import is_tensor, leaves, marks_of
 from loopfix.facts.terms import Role, Term
 from loopfix.facts.types import Type
-from loopfix.facts.values import NONE, UNKNOWN, Handle, Marks, Symbol, Tensor, Unknown, Value
+from loopfix.facts.values import NONE, UNKNOWN, Handle, Symbol, Tensor, Unknown, Value
 from loopfix.interpreter import havoc
 from loopfix.models import recorded, tensors, updates
 from loopfix.models.tracer import Model, Tracer

@@ -173,7 +173,7 @@ def batch_norm(
     t: Tracer, args: Arguments, training: Value | None, layer: Holder | None = None
 ) -> None:
     """Note the update ops: in a Keras layer if one is given, else in the graph's collection."""
-    is_frozen = truth(args.keywords.get("trainable", Const(True))) is not True
+    is_frozen = truth(args.keyword("trainable") or Const(True)) is not True
     trains = training and (truth(training) or is_tensor(training))
     if trains and not is_frozen and not t.ctx.is_in("arg_scope"):
         update = tensors.make(t, "update", args.site, [args.first()], kind="op", marks=IS_STATEFUL)

@@ -13,6 +13,7 @@ from loopfix.facts.call_events import Recursed
 from loopfix.facts.context import Activation, Context, FrameMark, PythonLoop, VariableScope
 from loopfix.facts.events import Discarded, How, Misuse, PythonNeed, TapeUsed
 from loopfix.facts.flow_events import BranchesTraced, Exit
+from loopfix.facts.marks import NAMED
 from loopfix.facts.queries import (
     const_of,
     is_handle,
@@ -25,7 +26,6 @@ from loopfix.facts.queries import (
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Term
 from loopfix.facts.values import (
-    NAMED,
     NONE,
     Class,
     Const,

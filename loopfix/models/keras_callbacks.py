@@ -8,6 +8,7 @@ from loopfix.facts.arguments import Arguments
 from loopfix.facts.call_events import Rebound
 from loopfix.facts.context import Traced
 from loopfix.facts.keras_events import ChangedBetweenSteps
+from loopfix.facts.marks import Mark, Marks
 from loopfix.facts.queries import const_of, is_number, is_plain, is_same, leaves, with_marks
 from loopfix.facts.values import (
     NONE,
@@ -19,8 +20,6 @@ from loopfix.facts.values import (
     Handle,
     Holder,
     Instance,
-    Mark,
-    Marks,
     Partial,
     Symbol,
     Value,

@@ -9,10 +9,10 @@ from loopfix.facts.arguments import Arguments
 from loopfix.facts.context import Frame
 from loopfix.facts.conversion import type_of
 from loopfix.facts.events import LoopTraced, StartMisfit
+from loopfix.facts.marks import KERAS_INPUT
 from loopfix.facts.queries import const_of, exact_items, is_none, is_number, is_tensor
 from loopfix.facts.types import DYNAMIC, STATIC, Type
 from loopfix.facts.values import (
-    KERAS_INPUT,
     NONE,
     UNKNOWN,
     Const,

@@ -9,9 +9,10 @@ from loopfix.facts.arguments import Arguments
 from loopfix.facts.conversion import dtype_named, type_of
 from loopfix.facts.events import LoopInput
 from loopfix.facts.keras_events import LateRead, LayerApplied
+from loopfix.facts.marks import KERAS_INPUT
 from loopfix.facts.queries import const_of, is_none, leaves, marks_of
 from loopfix.facts.types import DYNAMIC, Type
-from loopfix.facts.values import KERAS_INPUT, Function, Symbol, Tensor, Value
+from loopfix.facts.values import Function, Symbol, Tensor, Value
 from loopfix.models import functions, tensors, typed_calls
 from loopfix.models.tracer import Tracer
 from loopfix.models.types import shape_given

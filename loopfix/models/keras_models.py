@@ -9,19 +9,11 @@ from loopfix.facts.context import Batch
 from loopfix.facts.conversion import kind_of, type_of
 from loopfix.facts.graph import ancestors, tensors_of
 from loopfix.facts.keras_events import LayerApplied
+from loopfix.facts.marks import KERAS_INPUT
 from loopfix.facts.nests import leaves_held
 from loopfix.facts.queries import const_of, is_handle, leaves, tensors_in
 from loopfix.facts.types import DYNAMIC, STATIC, Shape, Type
-from loopfix.facts.values import (
-    KERAS_INPUT,
-    UNKNOWN,
-    Handle,
-    Instance,
-    Map,
-    Seq,
-    Tensor,
-    Value,
-)
+from loopfix.facts.values import UNKNOWN, Handle, Instance, Map, Seq, Tensor, Value
 from loopfix.interpreter import havoc
 from loopfix.models import subclasses, tensors
 from loopfix.models.tracer import Tracer

@@ -62,9 +62,7 @@ _COMPILED, _EAGER, _XLA = ("compiled",), ("run_eagerly",), ("jit_compile",)
 def call_method(t: Tracer, model: Model, name: str, args: Arguments) -> Value | None:
     if name == "compile":
         t.heap.write(model, _COMPILED, Seq("list", args.values(), t.tick()))
-        t.heap.write(
-            model, _EAGER, UNKNOWN if args.more_keywords else args.keywords.get("run_eagerly", NONE)
-        )
+        t.heap.write(model, _EAGER, args.keyword("run_eagerly") or NONE)
         t.heap.write(model, _XLA, args.keywords.get("jit_compile", NONE))
         _forget_traces(t, model)
         t.last_compile = t.now
@@ -125,7 +123,7 @@ def _drive(t: Tracer, model: Model, name: str, args: Arguments) -> Value:
     else:
         traced = _new_trace(t, model, step, args.site, is_single=feed.is_single)
         functions.trace(t, traced, run)
-        fed = Seq("tuple", [args.first(), args.keywords.get("batch_size", NONE)], t.now)
+        fed = Seq("tuple", [args.first(), args.keyword("batch_size") or NONE], t.now)
         t.emit(Stepped(args.site, t.ctx, t.mode, traced, fed))
         _note_stateful(t, model, feed.batch.size, args.site)
         if name == "fit":

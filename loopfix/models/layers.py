@@ -9,15 +9,13 @@ from loopfix.facts.context import Frame
 from loopfix.facts.conversion import dtype_named, type_of
 from loopfix.facts.events import How, LoopInput, Maker
 from loopfix.facts.keras_events import ModelMade
+from loopfix.facts.marks import KERAS_INPUT, NO_MARKS, RANDOM
 from loopfix.facts.queries import is_handle, is_none, leaves, marks_of, tensors_in
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Role, Term
 from loopfix.facts.types import Type
 from loopfix.facts.values import (
-    KERAS_INPUT,
-    NO_MARKS,
     NONE,
-    RANDOM,
     UNKNOWN,
     Const,
     Decorated,

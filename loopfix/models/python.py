@@ -6,6 +6,7 @@ from functools import partial
 
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.conversion import is_numpy, type_of
+from loopfix.facts.marks import PROBED, Marks
 from loopfix.facts.queries import (
     const_of,
     exact_items,
@@ -21,7 +22,6 @@ from loopfix.facts.terms import Role
 from loopfix.facts.types import DYNAMIC, STATIC, Type, is_fixed
 from loopfix.facts.values import (
     NONE,
-    PROBED,
     UNKNOWN,
     Class,
     Const,
@@ -32,7 +32,6 @@ from loopfix.facts.values import (
     Handle,
     Holder,
     Map,
-    Marks,
     Partial,
     Plain,
     Seq,

@@ -12,6 +12,7 @@ from loopfix.facts.context import FrameMark
 from loopfix.facts.conversion import type_of
 from loopfix.facts.events import Event, How, LoopInput, PythonNeed, PythonUse
 from loopfix.facts.flow_events import NoStart
+from loopfix.facts.marks import KERAS_INPUT, NAMED, PROBED, RANDOM
 from loopfix.facts.queries import (
     const_of,
     exact_entries,
@@ -26,20 +27,7 @@ from loopfix.facts.queries import (
 )
 from loopfix.facts.shared import Shared
 from loopfix.facts.types import DYNAMIC
-from loopfix.facts.values import (
-    KERAS_INPUT,
-    NAMED,
-    PROBED,
-    RANDOM,
-    Const,
-    Either,
-    Plain,
-    Seq,
-    Tensor,
-    Unknown,
-    Value,
-    Variable,
-)
+from loopfix.facts.values import Const, Either, Plain, Seq, Tensor, Unknown, Value, Variable
 from loopfix.interpreter.operators import is_text
 from loopfix.models import state, tensor_syntax
 from loopfix.models.tracer import Tracer

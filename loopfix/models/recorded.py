@@ -6,6 +6,7 @@ from loopfix.facts.arguments import Arguments
 from loopfix.facts.context import FrameMark
 from loopfix.facts.conversion import type_of
 from loopfix.facts.events import Gathered, How
+from loopfix.facts.marks import FOUND, NO_MARKS, OPAQUE, PROBED, RANDOM, STATEFUL, Marks
 from loopfix.facts.queries import (
     const_of,
     exact_items,
@@ -21,13 +22,7 @@ from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Role, Term
 from loopfix.facts.types import Type, is_fully_fixed
 from loopfix.facts.values import (
-    FOUND,
-    NO_MARKS,
     NONE,
-    OPAQUE,
-    PROBED,
-    RANDOM,
-    STATEFUL,
     UNKNOWN,
     Const,
     Decorated,
@@ -35,7 +30,6 @@ from loopfix.facts.values import (
     Holder,
     Instance,
     Manager,
-    Marks,
     Plain,
     PlainKind,
     Seq,

@@ -6,13 +6,12 @@ import re
 
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.events import How
+from loopfix.facts.marks import NO_MARKS, PROBED
 from loopfix.facts.queries import const_of, exact_items, is_plain, is_tensor, options_of
 from loopfix.facts.terms import Term
 from loopfix.facts.values import (
     ABSENT,
-    NO_MARKS,
     NONE,
-    PROBED,
     UNKNOWN,
     Class,
     Const,

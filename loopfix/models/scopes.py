@@ -111,9 +111,9 @@ def _variable_scope(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
         reuse = args.get("reuse") or NONE if only_passes_on(args.get("custom_getter")) else UNKNOWN
         inside = entered(t, ctx, args.get("name_or_scope"), args.get("default_name"), reuse)
         scope = current(t, inside)
-        scope.partitioned |= not is_none(args.keywords.get("partitioner"))
+        scope.partitioned |= not is_none(args.keyword("partitioner"))
         scope.sets_dtype |= not is_none(args.get("dtype")) or not is_none(args.get("custom_getter"))
-        scope.may_cast |= _may_cast(args.keywords.get("custom_getter"))
+        scope.may_cast |= _may_cast(args.keyword("custom_getter"))
         if not is_none(args.get("initializer")):
             scope.initializer = args.get("initializer")
         inside = t.in_block(inside._replace(blocks=ctx.blocks), "variables", "variable_scope", term)

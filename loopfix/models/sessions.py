@@ -5,13 +5,13 @@ from __future__ import annotations
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.context import Context
 from loopfix.facts.events import Evaluation, Evaluator, How
+from loopfix.facts.marks import OPAQUE
 from loopfix.facts.queries import is_handle, is_none, leaves, tensors_in
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Role
 from loopfix.facts.values import (
     ABSENT,
     NONE,
-    OPAQUE,
     Handle,
     Items,
     Manager,

@@ -12,6 +12,7 @@ from loopfix.facts.call_events import Rebound
 from loopfix.facts.context import Changes, Frame, Region, Slot, StateMark, Traced
 from loopfix.facts.events import Collected, How, StateReplaced, Store, VariableHidden
 from loopfix.facts.graph import ancestors
+from loopfix.facts.marks import NO_MARKS, Marks
 from loopfix.facts.queries import (
     const_of,
     is_frozen_object,
@@ -26,7 +27,6 @@ from loopfix.facts.queries import (
 )
 from loopfix.facts.values import (
     ABSENT,
-    NO_MARKS,
     Const,
     Either,
     Handle,
@@ -34,7 +34,6 @@ from loopfix.facts.values import (
     Instance,
     Items,
     Map,
-    Marks,
     Plain,
     Seq,
     Tensor,

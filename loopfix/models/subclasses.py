@@ -8,14 +8,13 @@ from dataclasses import replace
 from loopfix.core.sites import Site
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.conversion import type_of
+from loopfix.facts.marks import RANDOM, STATEFUL
 from loopfix.facts.queries import is_none, is_tensor, marks_of
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Role, Term
 from loopfix.facts.types import Shape
 from loopfix.facts.values import (
     NONE,
-    RANDOM,
-    STATEFUL,
     UNKNOWN,
     Class,
     Const,

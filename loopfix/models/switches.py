@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.events import SWITCHED, Dead, Merged
+from loopfix.facts.marks import NO_MARKS, Marks
 from loopfix.facts.queries import const_of, exact_items, marks_of
-from loopfix.facts.values import NO_MARKS, Marks, Seq, Symbol, Tensor, Value
+from loopfix.facts.values import Seq, Symbol, Tensor, Value
 from loopfix.models import tensors
 from loopfix.models.tracer import Model, Tracer
 from loopfix.specs import loops

@@ -9,13 +9,12 @@ from loopfix.core.sites import Site
 from loopfix.facts.context import PythonLoop, StateMark
 from loopfix.facts.dtypes import clash_in
 from loopfix.facts.events import How
+from loopfix.facts.marks import KERAS_INPUT, NAMED
 from loopfix.facts.queries import blurred, is_plain, is_symbolic, marks_of, options_of
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Role, Term
 from loopfix.facts.types import DYNAMIC, STATIC
 from loopfix.facts.values import (
-    KERAS_INPUT,
-    NAMED,
     Const,
     Method,
     Plain,

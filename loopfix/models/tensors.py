@@ -7,23 +7,11 @@ from collections.abc import Hashable, Sequence
 from loopfix.core.sites import Site
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.events import Escape, How, OpBuilt
+from loopfix.facts.marks import KERAS_INPUT, NO_MARKS, STATEFUL, UNSEEN, Marks
 from loopfix.facts.queries import leaves, tensors_in
 from loopfix.facts.shared import Shared
 from loopfix.facts.types import DYNAMIC, STATIC, UNTYPED, Type
-from loopfix.facts.values import (
-    KERAS_INPUT,
-    NO_MARKS,
-    STATEFUL,
-    UNSEEN,
-    Const,
-    Handle,
-    Marks,
-    Plain,
-    Symbol,
-    Tensor,
-    TensorKind,
-    Value,
-)
+from loopfix.facts.values import Const, Handle, Plain, Symbol, Tensor, TensorKind, Value
 from loopfix.models.tracer import Tracer
 
 IS_STATEFUL = frozenset([STATEFUL])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from loopfix.core.sites import Site
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.conversion import type_of
+from loopfix.facts.marks import PROBED
 from loopfix.facts.queries import (
     blurred,
     const_of,
@@ -17,7 +18,7 @@ from loopfix.facts.queries import (
 )
 from loopfix.facts.shared import Shared
 from loopfix.facts.types import DYNAMIC, Parts, Type, is_fixed
-from loopfix.facts.values import NONE, PROBED, Const, Seq, Tensor, Unknown, Value
+from loopfix.facts.values import NONE, Const, Seq, Tensor, Unknown, Value
 from loopfix.interpreter.heap import MOST_ITEMS
 from loopfix.models import python_uses, tensor_syntax
 from loopfix.models.tracer import Tracer

@@ -168,7 +168,7 @@ def _new_variable(
     variable.is_frozen = const_of(args.get("trainable")) is False
     variable.dtype = dtype if is_none(args.get("dtype")) else dtype_named(args.get("dtype"))
     variable.shape = shape if is_none(args.get("shape")) else shape_given(args.get("shape"))
-    if truth(args.keywords.get("validate_shape", Const(True))) is not True:
+    if truth(args.keyword("validate_shape") or Const(True)) is not True:
         variable.shape = None
     return variable
 
@@ -185,7 +185,7 @@ def note_name(t: Tracer, scope_path: str | None, name: str | None) -> None:
 
 def makes_anew(t: Tracer, args: Arguments) -> bool:
     """Whether a call surely reuses no variable."""
-    is_told = truth(args.keywords.get("reuse", NONE)) is not False or args.more_keywords
+    is_told = truth(args.keyword("reuse") or NONE) is not False
     return scopes.reuse_of(scopes.current(t, t.ctx)) == "no" and not is_told and not t.ctx.assumed
 
 

@@ -7,10 +7,11 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from loopfix.facts.conversion import type_of
 from loopfix.facts.dtypes import clash_in, is_float
+from loopfix.facts.marks import RANDOM
 from loopfix.facts.queries import is_number, leaves
 from loopfix.facts.terms import CHOICE, CONTENTS, LITERAL, Log, Term
 from loopfix.facts.types import Type
-from loopfix.facts.values import RANDOM, UNKNOWN, Const, Tensor, Value, Variable
+from loopfix.facts.values import UNKNOWN, Const, Tensor, Value, Variable
 from loopfix.proof.claim import Claim, Verdict, named
 from loopfix.proof.matching import Matcher, operands
 from loopfix.specs import lookup, loops

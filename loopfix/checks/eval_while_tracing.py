@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from loopfix.checks.reporting import Reporter, chain, is_traced, is_unconditional
 from loopfix.facts.events import Evaluation
+from loopfix.facts.marks import STATEFUL
 from loopfix.facts.queries import tensors_in
 from loopfix.facts.repairs import EarlyValue, Visit
 from loopfix.facts.values import Parameter, Tensor, Variable
@@ -43,4 +44,6 @@ def _is_unavailable(event: Evaluation, tensor: Tensor) -> bool:
     if not traced or not tensor.symbolic or tensor.ctx.traced is not traced:
         return False
     # An Estimator's hook builds an ordinary graph, which a session of its own can run.
-    return not (traced.kind == "estimator" and traced.has_session)
+    # Of a dataset's function, it can run what no element goes into.
+    is_constant = traced.kind == "dataset" and STATEFUL not in tensor.marks
+    return not (traced.has_session and (traced.kind == "estimator" or is_constant))

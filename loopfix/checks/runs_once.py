@@ -111,7 +111,7 @@ def _advances(event: StateReplaced, first: Value, final: Value) -> bool:
         return False
     if isinstance(final, Tensor):
         if not isinstance(region, Frame):
-            return final.born > region.born and read in final.marks
+            return final.born > region.born and read in final.marks and not final.updates
         return final.frame is region and (read in final.marks or varies)
     if isinstance(first, Const) and isinstance(final, Const) and first.value == final.value:
         return False

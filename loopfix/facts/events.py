@@ -52,6 +52,7 @@ class Maker(NamedTuple):
 class How(Enum):
     CALLED = auto()  # and so tied to `Use.detail`: an input's width, a file, a set of variables
     WRITTEN = auto()
+    REPLACED = auto()  # a name that held it is given something that is no variable
     KEPT = auto()  # in `Use.holder`, or in a loop's results
     HANDED_OVER = auto()  # to code that the trace cannot see
     FETCHED = auto()

@@ -26,6 +26,8 @@ from loopfix.facts.values import (
     Seq,
     Super,
     Symbol,
+    Tensor,
+    Unknown,
     Value,
 )
 from loopfix.interpreter import havoc, modules
@@ -144,7 +146,8 @@ def put(t: Machine, base: Value, name: str, value: Value, site: Site) -> None:
         t.notes.fails(f"`{site.brief}` cannot be assigned to")
     elif isinstance(base, Handle):
         t.notes.writes([Shared.OBJECTS])  # the library reads it
-        t.store(base, name, value, site)
+        # A setter may put a tensor's value in a variable, as that of a learning rate does.
+        t.store(base, name, Unknown(value.marks) if type(value) is Tensor else value, site)
     else:
         havoc.change_in_place(t, site, base, [value])
         # For a proof, it may be any object that has such an attribute.
@@ -170,7 +173,7 @@ def _put_in_instance(t: Machine, instance: Instance, name: str, value: Value, si
         _note_refusals(t, own, name, site)
     if any("__setattr__" in each.slots for each in own):
         converted = havoc.opaque_call(t, site, instance, {name: value})
-        value = converted if is_plain(value) else value
+        value = converted if is_plain(value) or type(value) is Tensor else value
     if name == "__dict__":  # any attribute may come with it
         havoc.opaque_call(t, site, instance, {name: value})
     if isinstance(old := instance.slots.get(name) or member, Const) and _is_one_of_many(

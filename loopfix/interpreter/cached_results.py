@@ -12,6 +12,12 @@ from loopfix.facts.values import Decorated, Either, Function, Holder, Items, Pla
 _CACHES = re.compile("cache|memo", re.IGNORECASE)
 
 
+def is_cache(wrapper: Value | None) -> bool:
+    if not isinstance(wrapper, Decorated) or wrapper.kind != "unknown":
+        return False
+    return bool(_CACHES.search(wrapper.site.brief))
+
+
 class CachedResults:
     def __init__(self) -> None:
         self._running: dict[Activation, None] = {}
@@ -20,11 +26,13 @@ class CachedResults:
     def follow(self, ctx: Context) -> None:
         """Keep what each call has returned, as soon as it has ended."""
         function = ctx.activation.function
-        if function and function.may_be_cached and isinstance(function.decorated, Decorated):
-            # A library's helpers are called again and again, under decorators that only wrap.
-            site = function.decorated.site
-            if not ctx.assumed or (site and _CACHES.search(site.brief)):
-                self._running[ctx.activation] = None
+        # A library's helpers are called again and again, under decorators that only wrap.
+        if (
+            function
+            and function.may_be_cached
+            and (not ctx.assumed or is_cache(function.decorated))
+        ):
+            self._running[ctx.activation] = None
         for call in [each for each in self._running if each not in ctx.activation.chain()]:
             del self._running[call]
             assert call.function

@@ -8,13 +8,13 @@ from loopfix.facts.arguments import Arguments
 from loopfix.facts.context import Activation
 from loopfix.facts.values import UNKNOWN, Class, Decorated, Function, Unknown, Value
 from loopfix.interpreter import binding, modules
-from loopfix.interpreter.machine import Machine
+from loopfix.interpreter.machine import Fill, Machine
 from loopfix.source import nodes
 
 
-def define(t: Machine, node: cst.FunctionDef | cst.ClassDef) -> Value:
+def define(t: Machine, node: cst.FunctionDef | cst.ClassDef, fill: Fill | None = None) -> Value:
     if isinstance(node, cst.ClassDef):
-        return _class(t, node)
+        return _class(t, node, fill)
     plain = function(t, node)
     value: Value = plain
     for decorator in reversed(node.decorators):
@@ -51,7 +51,7 @@ def _decorated(t: Machine, decorator: cst.Decorator, value: Value) -> Value:
         return t.call(t.evaluate(node), Arguments(t.site(node), [value]))
 
 
-def _class(t: Machine, node: cst.ClassDef) -> Class:
+def _class(t: Machine, node: cst.ClassDef, fill: Fill | None) -> Class:
     outer = t.ctx.activation
     bases = [t.evaluate(base.value) for base in node.bases]
     cls = Class(outer.chunk.path, node.name.value, bases, outer.scope, t.tick())
@@ -64,7 +64,9 @@ def _class(t: Machine, node: cst.ClassDef) -> Class:
     body = Activation(cls, outer.chunk, caller=outer.caller, depth=outer.depth)
     with t.within(t.ctx._replace(activation=body)):
         t.run(nodes.statements(node.body))
-    if t.recorder and (hook := modules.class_member(t, cls.lineage()[1:], "__init_subclass__")):
+    if fill:
+        fill(cls)
+    if hook := modules.class_member(t, cls.lineage()[1:], "__init_subclass__"):
         t.call(hook, Arguments(t.site(node.name), [cls], more_keywords=True))
     for decorator in reversed(node.decorators):
         if _decorated(t, decorator, cls) is not cls:

@@ -40,6 +40,7 @@ from loopfix.facts.values import (
     Plain,
     Scope,
     Value,
+    Variable,
 )
 from loopfix.interpreter.heap import Heap, join, present
 from loopfix.interpreter.recorder import LogRecorder, Recorder
@@ -50,6 +51,8 @@ from loopfix.source.imports import Resolver
 # Expressions evaluated before calls are no longer entered.
 STEPS_PER_FUNCTION = 3_000
 _DATA = (Const, Plain)
+
+Fill = Callable[[Class], None]  # binds the members of a class whose header is parsed alone
 
 
 class Flow(IntEnum):
@@ -72,7 +75,7 @@ class Language(ABC):
     @abstractmethod
     def call(self, callee: Value, args: Arguments) -> Value: ...
     @abstractmethod
-    def define(self, node: cst.FunctionDef | cst.ClassDef) -> Value: ...
+    def define(self, node: cst.FunctionDef | cst.ClassDef, fill: Fill | None = None) -> Value: ...
     @abstractmethod
     def load(self, module: Module) -> Scope | None: ...
 
@@ -261,6 +264,9 @@ class Machine(Language, Library):
             if holder.born <= loop.born and not self.ctx.traced and isinstance(value, _DATA):
                 write = Write(self.ctx, holder.slots.get(key), value)
                 loop.writes.setdefault((holder, key), {}).setdefault(site, write)
+        old = holder.slots.get(key) if self.recorder else None
+        if isinstance(old, Variable) and not isinstance(value, Variable):
+            self.use(old, How.REPLACED, site, holder=holder)
         self.heap.write(holder, key, value)
         if holder is not self.ctx.activation.scope:
             self.has_effect(holder.born)

@@ -165,14 +165,15 @@ def _define(t: Machine, source: Source, scope: Scope, item: Item) -> Value:
     else:
         chunk = chunk_of(source, item.start, item.end)
     node = chunk.statements[0]
+
+    def fill(cls: Class) -> None:
+        _run_items(t, source, cls, members, every=False)
+        methods = (each for each in members if each.kind == "def")
+        cls.method_words = {each.name: partial(outline.words, each) for each in methods}
+
     with t.within(_top_level(scope, chunk)):
         assert isinstance(node, (cst.FunctionDef, cst.ClassDef))
-        defined = t.define(node)
-    if isinstance(defined, Class):
-        _run_items(t, source, defined, members, every=False)
-        methods = (each for each in members if each.kind == "def")
-        defined.method_words = {each.name: partial(outline.words, each) for each in methods}
-    return defined
+        return t.define(node, fill)
 
 
 def bind_import(t: Machine, scope: Scope, importer: str, imported: Import) -> None:

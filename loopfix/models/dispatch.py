@@ -22,6 +22,7 @@ from loopfix.facts.values import (
     Function,
     Handle,
     Instance,
+    Manager,
     Map,
     Method,
     Parameter,
@@ -35,6 +36,7 @@ from loopfix.facts.values import (
     Variable,
 )
 from loopfix.interpreter import formats, havoc, managers
+from loopfix.interpreter.cached_results import is_cache
 from loopfix.models import (
     autograph,
     branches,
@@ -132,6 +134,8 @@ def _call_symbol(t: Tracer, symbol: Symbol, args: Arguments) -> Value | None:
         if graphs.ALSO_READS[name] is Shared.OPS:
             graph_collections.note_ops_read(t, args.site)
         tensors.note_started(t)
+    elif name.startswith(graphs.EXPORTS) and t.mode == "graph":
+        t.notes.reads([Shared.OPS])
     if model:
         role = Role.PURE if name in _OF_PYTHON else Role.EFFECT
         return _logged(t, name, args, partial(model, t, symbol, args), role, whole=whole)
@@ -193,7 +197,17 @@ def _call_decorated(t: Tracer, callee: Decorated, args: Arguments) -> Value:
         havoc.opaque_call(t, args.site, UNKNOWN, args.bound())
         return t.call(callee.callee, unseen_arguments(args.site))
     with t.within(t.under("wrapper", callee.site) if callee.kind == "unknown" else t.ctx):
-        return t.call(callee.callee, args)
+        result = t.call(callee.callee, args)
+    return _remembered(t, callee, result) if is_cache(callee) and not t.recorder else result
+
+
+def _remembered(t: Tracer, cache: Decorated, result: Value) -> Value:
+    """A cache may give what an earlier call made, outside any trace."""
+    slot = "remembered", cache
+    if t.ctx.traced:
+        return t.one_of([t.graph_state.slots.get(slot, result), result])
+    t.heap.write(t.graph_state, slot, result)
+    return result
 
 
 def _call_method(t: Tracer, receiver: Value, name: str, args: Arguments) -> Value | None:
@@ -209,6 +223,8 @@ def _call_method(t: Tracer, receiver: Value, name: str, args: Arguments) -> Valu
         t.has_set_shape = True
         for frame in t.ctx.frames():
             frame.may_set_shapes = True
+    if name == "__enter__" and isinstance(receiver, Manager):  # it may be a scope that reuses
+        scopes.call_method(t, scopes.current(t, t.ctx), "reuse_variables")
     if name == "get_layer":
         t.notes.reads([Shared.NAMES])
     run = partial(_call_modelled_method, t, receiver, name, args)

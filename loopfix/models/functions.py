@@ -23,7 +23,7 @@ from loopfix.facts.queries import (
 )
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Role
-from loopfix.facts.types import STATIC, Type, is_fixed
+from loopfix.facts.types import DYNAMIC, STATIC, Type, is_fixed
 from loopfix.facts.values import (
     NONE,
     UNKNOWN,
@@ -212,7 +212,11 @@ def call(t: Tracer, function: Decorated, args: Arguments) -> Value:
     traced.is_compiled = truth(options.get("compiles", NONE)) is not False
     if not t.ctx.traced:
         _note_call(t, function, args, traced, has_signature=not is_none(signature))
-    return _returned(trace(t, traced, run))
+    result = _returned(trace(t, traced, run))
+    for tensor in tensors_in(result) if not is_none(signature) else ():
+        if tensor.shape and tensor.born > traced.born:  # a caller's graph may infer these sizes
+            tensor.shape = tuple(None if size == DYNAMIC else size for size in tensor.shape)
+    return result
 
 
 def _note_call(

@@ -38,6 +38,7 @@ from loopfix.interpreter.operators import truth
 from loopfix.models import state, tensors
 from loopfix.models.tensors import IS_STATEFUL
 from loopfix.models.tracer import Model, Tracer
+from loopfix.source import nodes
 from loopfix.specs import graphs
 
 _MOST_ENTRIES = 32
@@ -64,7 +65,9 @@ def _name_of(key: Value | None) -> str | None:
 
 
 def _slot(t: Tracer, name: str | None) -> Hashable:
-    graph = t.ctx.graph
+    graph, traced = t.ctx.graph, t.ctx.traced
+    if traced and traced.kind == "dataset":  # its function has a graph of its own
+        return "collection", name, traced
     return "collection", name, graph if graph and graph.kind == "graph" else None
 
 
@@ -213,7 +216,9 @@ def note_layer_options(
 ) -> None:
     """The losses and updates that a layer's options make it add, each time that it is applied."""
     args = call or options
-    names = ["activity_regularizer", *["kernel_regularizer", "bias_regularizer"] * makes_weights]
+    has_bias = makes_weights and truth(options.keyword("use_bias") or Const(True)) is True
+    names = ["activity_regularizer", *["kernel_regularizer"] * makes_weights]
+    names += ["bias_regularizer"] * has_bias
     if any(_is_regularizer(options.keywords.get(name)) for name in names):
         loss = tensors.make(t, "loss", args.site, [output])
         if layer and layer.name.startswith("keras"):
@@ -233,10 +238,15 @@ def note_layer_options(
 def _is_regularizer(value: Value | None) -> bool:
     if isinstance(value, Unknown):
         return not isinstance(value, (Parameter, Method))
+    if isinstance(value, Function):  # one that gives None adds nothing
+        return "None" not in nodes.words(value.site.node)
     is_op = isinstance(value, Symbol) and value.is_tensorflow
-    return (
-        is_op or isinstance(value, (Function, Handle)) or const_of(value) in ("l1", "l2", "l1_l2")
-    )
+    return is_op or isinstance(value, Handle) or const_of(value) in ("l1", "l2", "l1_l2")
+
+
+def _regularizer(t: Tracer, symbol: Symbol, args: Arguments) -> Value | None:
+    is_off = args.values() and all(const_of(each) == 0 for each in args.values())
+    return NONE if is_off else None
 
 
 def _create_train_op(t: Tracer, symbol: Symbol, args: Arguments) -> None:
@@ -278,6 +288,7 @@ MODELS: dict[str, Model] = {
     **dict.fromkeys(graphs.TRAIN_OP_MAKERS, _create_train_op),
     "tf.layers.batch_normalization": _batch_normalization,
     "tf.contrib.layers.batch_norm": _batch_normalization,
+    **dict.fromkeys(graphs.REGULARIZERS, _regularizer),
     **dict.fromkeys(graphs.SUMMARIES, _summary),
     **dict.fromkeys(graphs.LOSSES, _loss),
 }

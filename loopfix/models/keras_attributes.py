@@ -5,9 +5,9 @@ from __future__ import annotations
 from loopfix.core.sites import Site
 from loopfix.facts.queries import is_handle
 from loopfix.facts.types import Type
-from loopfix.facts.values import Handle, Instance, Method, Seq, Tensor, Value
+from loopfix.facts.values import UNKNOWN, Handle, Instance, Method, Seq, Tensor, Value
 from loopfix.models import library_cells, subclasses, tensors
-from loopfix.models.keras_models import parts_of
+from loopfix.models.keras_models import layers_in, parts_of
 from loopfix.models.tracer import Tracer
 
 
@@ -30,8 +30,13 @@ def _is_optimizer(value: Value) -> bool:
 
 
 def _layers_of(t: Tracer, model: Handle) -> Value | None:
-    if model.name != "keras.Sequential":
-        return None
+    if model.name == "keras.Sequential" and (layers := _stacked(t, model)):
+        return layers
+    own = [each for each in layers_in(t, model) if isinstance(each, Instance)]
+    return Seq("list", [*own, UNKNOWN], t.tick(), exact=False) if own else None
+
+
+def _stacked(t: Tracer, model: Handle) -> Seq | None:
     parts = [each for each in parts_of(model) if isinstance(each, (Handle, Instance, Tensor))]
     is_whole = len(parts) == len(parts_of(model)) and model not in t.heap.exposed
     layers = [each for each in parts if not isinstance(each, Tensor)]

@@ -62,7 +62,8 @@ _COMPILED, _EAGER, _XLA = ("compiled",), ("run_eagerly",), ("jit_compile",)
 def call_method(t: Tracer, model: Model, name: str, args: Arguments) -> Value | None:
     if name == "compile":
         t.heap.write(model, _COMPILED, Seq("list", args.values(), t.tick()))
-        t.heap.write(model, _EAGER, args.keyword("run_eagerly") or NONE)
+        args.names = ("optimizer", "loss", "metrics")  # the versions differ in those that follow
+        t.heap.write(model, _EAGER, args.get("run_eagerly") or NONE)
         t.heap.write(model, _XLA, args.keywords.get("jit_compile", NONE))
         _forget_traces(t, model)
         t.last_compile = t.now
@@ -107,7 +108,9 @@ def _drive(t: Tracer, model: Model, name: str, args: Arguments) -> Value:
         data = structures.fed(t, "batch", args.site, feed.element)
         compiled = const_of(model.slots.get(_XLA)) is True and not t.dialect.may_refuse_xla
         with t.within(t.ctx._replace(batch=feed.batch, compiled=compiled)):
-            if isinstance(model, Instance) and modules.class_member(t, model.cls.lineage(), step):
+            if step in model.slots:
+                return t.call_back(model.slots[step], Arguments(args.site, [data]), None)
+            if isinstance(model, Instance) and _member(t, model, step):
                 return subclasses.call(t, model, Arguments(args.site, [data]), step)
             result = _usual_step(t, model, step, data, args.site)
         if step != "predict_step":
@@ -117,7 +120,8 @@ def _drive(t: Tracer, model: Model, name: str, args: Arguments) -> Value:
 
     t.notes.reads([Shared.SEED])
     t.notes.writes([Shared.OBJECTS])
-    may_be_eager = truth(model.slots.get(_EAGER, NONE)) is not False
+    switches = (model.slots.get(_EAGER), _member(t, model, "run_eagerly"))
+    may_be_eager = any(truth(each) is not False for each in switches if each)
     if may_be_eager or t.dialect.keras_runs_eagerly or functions.may_run_eagerly(t):
         havoc.havoc(t, args.site, [model])
     else:
@@ -133,6 +137,13 @@ def _drive(t: Tracer, model: Model, name: str, args: Arguments) -> Value:
     is_watched = t.recorder and not is_none(args.keywords.get("callbacks"))
     havoc.havoc(t, args.site, [*args.values(), *([model] if is_watched else [])])
     return Unknown(frozenset(t.ctx.loops))
+
+
+def _member(t: Tracer, model: Model, name: str) -> Value | None:
+    """What the project's own class defines."""
+    return (
+        modules.class_member(t, model.cls.lineage(), name) if isinstance(model, Instance) else None
+    )
 
 
 def _note_unfrozen(t: Tracer, model: Model, traced: Traced, site: Site) -> None:
@@ -189,10 +200,12 @@ def _usual_step(t: Tracer, model: Model, step: str, data: Value, site: Site) -> 
     x, *rest = exact_items(data) or [data]
     with t.within(t.ctx._replace(training=Const(step == "train_step"))):
         result = t.call_back(model, Arguments(site, [x]), None)
-    has_loss = isinstance(model, Instance) and modules.class_member(
-        t, model.cls.lineage(), "compute_loss"
-    )
-    if step != "predict_step" and has_loss and rest and t.dialect.is_keras3:
+    if (
+        step != "predict_step"
+        and _member(t, model, "compute_loss")
+        and rest
+        and t.dialect.is_keras3
+    ):
         given = {"x": x, "y": rest[0], "y_pred": result}
         loss = attributes.get(t, model, "compute_loss", site)
         t.call_back(loss, Arguments(site, [], given, more_keywords=True), False)

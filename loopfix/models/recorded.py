@@ -5,7 +5,7 @@ from __future__ import annotations
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.context import FrameMark
 from loopfix.facts.conversion import type_of
-from loopfix.facts.events import Gathered, How
+from loopfix.facts.events import Dead, Gathered, How
 from loopfix.facts.marks import FOUND, NO_MARKS, OPAQUE, PROBED, RANDOM, STATEFUL, Marks
 from loopfix.facts.queries import (
     const_of,
@@ -153,7 +153,7 @@ def _note_effects(t: Tracer, spec: Spec, args: Arguments, result: Value) -> None
                 result.updates, result.marks = "variable", result.marks | {STATEFUL}
                 if isinstance(target, Tensor) and target.op == "slice" and target.origin:
                     result.shape = type_of(target.origin).shape  # it gives the whole variable
-        elif isinstance(target, Handle):
+        elif isinstance(target, Handle) and target.kind != "namespace":
             if spec.gives is Gives.NOTHING and not spec.varies:
                 t.heap.write(target, _SEEDED, Const(t.now))
             t.notes.is_a(Role.EFFECT)  # only its own methods can tell, and they keep their order
@@ -235,7 +235,7 @@ def _handed_back(t: Tracer, name: str, value: Value, typed: Type, args: Argument
 def _keep_only_shape(tensor: Tensor, source: Tensor) -> None:
     """An op that reads only its input's shape is a constant where that shape is fully known."""
     known = is_fully_fixed(source.shape)
-    marks = {mark for mark in tensor.marks if not isinstance(mark, FrameMark)}
+    marks = {mark for mark in tensor.marks if not isinstance(mark, (FrameMark, Dead))}
     for mark in source.marks:
         if isinstance(mark, FrameMark) and mark.kind != "inside":
             if "like" not in tensor.op:

@@ -105,8 +105,8 @@ def _session(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
         t.has_hooks = True
         havoc.havoc(t, args.site, hooks)
     folders = (args.keywords.get(name) for name in ("checkpoint_dir", "summary_dir"))
-    is_told_when = any(name.startswith("save_summaries") for name in args.keywords)
-    if not all(map(is_none, folders)) and not is_told_when:
+    is_told = any(name.startswith(("save_summaries", "scaffold")) for name in args.keywords)
+    if not all(map(is_none, folders)) and not is_told and not args.more_keywords:
         graph_collections.save_summaries(t, args)
     if symbol.name in graphs.FINALIZING_SESSIONS:
         graph_collections.note_read(t)

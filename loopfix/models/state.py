@@ -279,7 +279,8 @@ def _hides_variable(old: Value, new: Value) -> bool:
 def _is_made_in(region: Region, tensor: Tensor) -> bool:
     if isinstance(region, Frame):
         return tensor.frame is region
-    return tensor.symbolic and not tensor.store and region in tensor.ctx.regions()
+    is_variable = tensor.updates == "variable"  # in a function, an assignment gives that back
+    return tensor.symbolic and not (tensor.store or is_variable) and region in tensor.ctx.regions()
 
 
 def _labelled(

@@ -114,9 +114,10 @@ def call(t: Tracer, layer: Instance, args: Arguments, name: str = "call") -> Val
             is_unseen = given.more_positional and len(given.positional) == 1 and not given.unplaced
             if is_keras(layer.cls) and is_unseen:  # a caller that is out of sight gives tensors
                 given = replace(given, positional=[layer, tensors.fed(t, "argument", args.site)])
-            # The object may have its own, such as the same method in a `tf.function`.
-            is_replaced = name in layer.slots
-            return t.call_back(method, given, None if is_replaced else converts(t, layer.cls, name))
+            if name in layer.slots:  # its own, such as the same method in a `tf.function`
+                own = replace(given, positional=given.positional[1:], written={})
+                return t.call_back(t.read_slot(layer, name), own, None)
+            return t.call_back(method, given, converts(t, layer.cls, name))
 
         if not is_keras(layer.cls):
             return run(args)
@@ -206,6 +207,8 @@ def call_inherited(
     """A method that a project's class gets from a base outside the project."""
     cls = receiver.cls if isinstance(receiver, Instance) else receiver
     bases = cls.foreign_bases()
+    if not bases and any(getattr(each, "is_dataclass", False) for each in cls.lineage()):
+        return None  # it is a generated method, and may set any field
     if name == "__init__" and all(
         base.startswith(("tf.", "keras.", "builtins.")) for base in bases
     ):

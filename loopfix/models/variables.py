@@ -186,6 +186,7 @@ def note_name(t: Tracer, scope_path: str | None, name: str | None) -> None:
 def makes_anew(t: Tracer, args: Arguments) -> bool:
     """Whether a call surely reuses no variable."""
     is_told = truth(args.keyword("reuse") or NONE) is not False
+    is_told |= not scopes.only_passes_on(args.keywords.get("custom_getter"))
     return scopes.reuse_of(scopes.current(t, t.ctx)) == "no" and not is_told and not t.ctx.assumed
 
 

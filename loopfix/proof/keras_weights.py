@@ -45,8 +45,11 @@ def check(log: Log, claim: Claim, old: Term, was: VariableMade) -> Iterator[Verd
             yield Verdict(f"{where} may not take a Keras 3 weight as it takes a variable")
 
 
-def check_name(log: Log, was: VariableMade, now: VariableMade) -> Iterator[Verdict]:
-    """Weight decay and its like pick weights by their names."""
+def check_options(log: Log, was: VariableMade, now: VariableMade) -> Iterator[Verdict]:
+    given, dtype = now.args.get("dtype"), getattr(was.value, "dtype", None)
+    if const_of(given, dtype) != dtype or getattr(given, "name", "").startswith("builtins."):
+        yield Verdict("Keras may not read this name for a dtype as TensorFlow does")
+    # Weight decay and its like pick weights by their names.
     old, new = (each.args.get("name") for each in (was, now))
     is_looked_at = not is_none(old) or Shared.NAMES in log.reads
     if is_looked_at and const_of(old) != const_of(new):

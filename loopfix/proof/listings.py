@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from loopfix.facts.events import VariableMade
+from loopfix.facts.events import How, VariableMade
 from loopfix.facts.queries import const_of
 from loopfix.facts.terms import Log, Term, computed_from
 from loopfix.proof.claim import Verdict, named
@@ -65,18 +65,14 @@ def check_gradient(log: Log, was: VariableMade) -> Iterator[Verdict]:
 
 
 def check_sum(log: Log, old: Term, was: VariableMade) -> Iterator[Verdict]:
-    name, scope = was.site.name_given, was.ctx.activation.scope
-    last = scope.slots.get(name)
     is_start = any(each.step.head in LOOPS for each in readers_of(log, old))
     if is_start and "trainable" not in was.args.bound():
         yield Verdict("it may be only the start of a loop, which would now be trained")
-    if (
-        const_of(was.args.get("trainable")) is not False
-        and name in scope.locals
-        and last
-        and last.term is not old
-    ):
-        yield Verdict(f"`{name}` may be only the start of a sum, which would now be trained")
+    is_trainable = const_of(was.args.get("trainable")) is not False
+    for use in log.uses.get(was.value, ()) if is_trainable else ():
+        if use.how is How.REPLACED and use.holder is was.ctx.activation.scope:
+            name = use.site.brief
+            yield Verdict(f"`{name}` may be only the start of a sum, which would now be trained")
 
 
 def first_used(log: Log) -> Term | None:

@@ -31,10 +31,8 @@ _ROUNDS = {
     "FloorDivide",
     *under("tf.", "round rint ceil floor floordiv sign ones ones_like one_hot"),
 }
-_KEEPS_WHOLE = under("", "Add Subtract Multiply") | under(
-    "tf.", "add subtract multiply abs where reduce_sum reduce_max maximum minimum square nn.relu"
-)
-_MOVES = ("slice", "part", "gather", "reshape", "squeeze", "transpose", "identity")
+# Beside the ops that always give floats, these make fractions of whole numbers.
+_DIVIDES = under("", "Divide divide truediv true_divide divide_no_nan reduce_mean mean norm layer")
 _FLOAT_FORMAT = re.compile(r"[ <>^=+\d,.-]*[efg%]")
 
 
@@ -104,11 +102,11 @@ def _whole_if(value: Value) -> Sequence[Value] | None:
         return None if "float" in ((value.inputs and value.inputs[0].dtype) or "") else ()
     if value.op == "constant" and value.args:
         return [value.args.first()]
-    if value.call in _KEEPS_WHOLE:
-        return value.must_agree or value.inputs
-    if value.op in _MOVES:
-        return value.inputs[:1] or None
-    return () if value.call in _ROUNDS or _is_converted(value) else None
+    if not is_float(value.dtype or "float32") or value.call in _ROUNDS or _is_converted(value):
+        return ()
+    if value.op in _DIVIDES or lookup.gives_float(value.call):
+        return None
+    return value.must_agree or value.inputs or None
 
 
 def _is_converted(op: Tensor) -> bool:

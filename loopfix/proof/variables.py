@@ -42,7 +42,7 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
             yield Verdict("its new owner would list it and save it, which it did not before")
         if now.maker.kind == "weight" != was.maker.kind:
             yield from keras_weights.check(before, claim, old, was)
-            yield from keras_weights.check_name(before, was, now)
+            yield from keras_weights.check_options(before, was, now)
             if now.deferred and now.ctx.traced:
                 yield Verdict("its layer is made within a trace, whose tensors start no weight")
         if _stops_being_resource(claim, was, now):

@@ -37,4 +37,12 @@ ALSO_READS = {
         ["tf.saved_model.save", "tf.train.Checkpoint", "keras.export.ExportArchive"], Shared.OWNERS
     ),
 }
+# Whoever loads what these write finds its tensors by their names.
+EXPORTS = ("tf.saved_model.", "tf.lite.", "tf.train.export_meta_graph", "tf.train.write_graph")
+# With scales of zero they give a function that adds no loss.
+REGULARIZERS = frozenset(
+    f"tf.contrib.{module}.{kind}_regularizer"
+    for module in ("layers", "slim")
+    for kind in ("l1", "l2", "l1_l2")
+)
 TRAIN_OP_MAKERS = under("tf.contrib.", "slim.learning.create_train_op training.create_train_op")

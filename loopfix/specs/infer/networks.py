@@ -58,7 +58,9 @@ def pooled(given: Operands) -> Type:
     if not shape or len(shape) < 3 or not has_channels_last(given):
         return Type(dtype)
     window = option(given, "ksize pool_size", 2)
-    sizes = windowed(given, shape, per_axis(window, len(shape) - 2), given("strides") or window)
+    # Only Keras takes the window for a stride of None.
+    strides = given("strides") or (Operand() if given("ksize") else window)
+    sizes = windowed(given, shape, per_axis(window, len(shape) - 2), strides)
     return Type(dtype, (shape[0], *sizes, shape[-1]))
 
 

@@ -36,6 +36,7 @@ from loopfix.source import scopes
 
 # What is passed for these is made of numbers and names, which only a loop's own code changes.
 _SIZES = frozenset(["shape", "dims", "dtype", "name", "units", "filters", "axis"])
+_LOOKS_PER_VALUE = 4  # a look at a slot costs less than a value's term
 
 
 class Snapshots:
@@ -156,7 +157,10 @@ class _Snapshot:
             if (holder := pending.pop()) in found:
                 continue
             data = found[holder] = {}
-            for key, value in _held(holder):
+            held = list(_held(holder))
+            # A large model is gone through again for each unknown value.
+            self._source.size += len(held) // _LOOKS_PER_VALUE
+            for key, value in held:
                 if isinstance(value, Const):
                     data[key] = Term.literal(value.value)
                 elif isinstance(value, (Seq, Map, Instance)):

@@ -45,7 +45,6 @@ from loopfix.models import (
 )
 from loopfix.models.tracer import Tracer
 from loopfix.specs import makers
-from loopfix.specs.generated import names_in
 
 Model = Instance | Handle
 
@@ -161,11 +160,7 @@ def _note_unfrozen(t: Tracer, model: Model, traced: Traced, site: Site) -> None:
 
 
 def _may_have_weights(layer: Model) -> bool:
-    name = layer.name if isinstance(layer, Handle) else ""
-    return not name.startswith("keras.layers.") or name in (
-        *names_in("weighted_layers"),
-        *makers.WRAPPERS,
-    )
+    return not isinstance(layer, Handle) or makers.may_have_weights(layer.name)
 
 
 def _note_stateful(t: Tracer, model: Model, size: int | None, site: Site) -> None:

@@ -38,6 +38,7 @@ def typed(
     t: Tracer, name: str, options: Arguments | None, output: Tensor, args: Arguments, born: int = 0
 ) -> Tensor:
     """Give a layer's result its type, where that is known."""
+    output.call = name
     asks_more = any(key.startswith("return_") for key in args.keywords) or args.more_keywords
     if options and not asks_more and layer_types.gives_one_tensor(name, operands_of(options)):
         dtype, shape = layer_types.output_of(name, operands_of(options), operand_of(args.first()))
@@ -52,7 +53,7 @@ def typed(
         dtype = dtype if is_default else None
         if born and lookup.gives_float(name) and (mixed := typed_calls.mixed_float(t, born)):
             dtype = dtype_named(options.get("dtype")) if options.get("dtype") else mixed
-        output.kind, output.call = "tensor", name
+        output.kind = "tensor"
         tensors.give_type(output, Type(dtype, shape))
     return output
 

@@ -286,6 +286,8 @@ def _call_parts(t: Tracer, wrapper: Handle, args: Arguments) -> list[Value]:
                 layer_outputs.hand_on(inputs[0], row if len(shape or ()) > 2 else UNKNOWN)
             elif is_stack and inputs:
                 layer_outputs.hand_on(inputs[0], handed)
+                if isinstance(inputs[0], Tensor) and _has_no_weights(parts[: parts.index(part)]):
+                    inputs[0].op = "argument"
             handed = t.call_back(part, Arguments(args.site, inputs), None)
             results.append(handed)
         elif isinstance(part, Instance) and wrapper.name.endswith("Decoder"):
@@ -296,6 +298,11 @@ def _call_parts(t: Tracer, wrapper: Handle, args: Arguments) -> list[Value]:
             _hand_over_code(t, [part], args)
             handed = handed if isinstance(part, (Tensor, Const)) else UNKNOWN
     return [*results, handed] if is_stack else results
+
+
+def _has_no_weights(parts: list[Value]) -> bool:
+    layers = (each for each in parts if not isinstance(each, Tensor))
+    return all(isinstance(e, Handle) and not makers.may_have_weights(e.name) for e in layers)
 
 
 def _initial_value(t: Tracer, initializer: Handle, args: Arguments) -> Value:

@@ -169,7 +169,8 @@ def compared(t: Tracer, name: str, left: Value, right: Value, site: Site) -> Val
         return None
     if not is_operand(left) and not is_operand(right):
         return None
-    if equality and (t.mode == "graph" or t.dialect.only_tf1):
+    is_wrapped = t.ctx.traced and t.ctx.traced.kind == "graph"  # which TensorFlow 2 builds
+    if equality and ((t.mode == "graph" and not is_wrapped) or t.dialect.only_tf1):
         _compare_objects(t, left, right, site)
         return Unknown(frozenset([PROBED]))
     if equality and (is_text(left) or is_text(right) or not (is_tensor(left) or is_tensor(right))):

@@ -57,3 +57,8 @@ def makers() -> dict[str, Maker]:
         **dict.fromkeys(names_in("metrics") | TF1_METRICS | GENERATORS, Maker("metric")),
         **dict.fromkeys(names_in("optimizers"), Maker("optimizer")),
     }
+
+
+def may_have_weights(layer: str) -> bool:
+    is_known = layer.startswith("keras.layers.") and layer not in WRAPPERS
+    return not is_known or layer in names_in("weighted_layers")

@@ -129,7 +129,7 @@ def _set_anew(loop: PythonLoop, slot: Slot, value: Value) -> Site | None:
     site, write = only
     tests = write.ctx.conditions[len(loop.ctx.conditions) :]
     is_drawn = RANDOM in value.marks and loop in value.marks
-    varies = site.is_stepped or loop.counter in value.marks or is_drawn
+    varies = write.is_step(site) or loop.counter in value.marks or is_drawn
     return site if varies and all(each.site.form == "periodic" for each in tests) else None
 
 

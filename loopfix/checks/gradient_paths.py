@@ -14,7 +14,7 @@ from loopfix.facts.marks import OWN_GRADIENT, UNSEEN
 from loopfix.facts.queries import const_of, leaves, marks_of
 from loopfix.facts.values import Tensor, Variable
 from loopfix.specs.gradients import SMOOTH, STOPS
-from loopfix.specs.makers import may_have_weights
+from loopfix.specs.makers import may_be_trained
 
 # With the names that the trace gives to a row, a layer's result and a gradient.
 _SMOOTH = SMOOTH | {"part", "layer", "gradients"}
@@ -80,7 +80,7 @@ def is_in_sight(asked: GradientAsked, found: Tensors) -> bool:
 def is_trained(tensor: Tensor) -> bool:
     """Whether it is a variable, or the result of something that may own some."""
     is_cell = tensor.result_of is not None and "rnn" in tensor.result_of.api
-    is_layer = tensor.op == "layer" and may_have_weights(tensor.call)
+    is_layer = tensor.op == "layer" and may_be_trained(tensor.call)
     return (isinstance(tensor, Variable) and not tensor.is_frozen) or is_layer or is_cell
 
 

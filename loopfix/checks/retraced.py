@@ -23,7 +23,7 @@ def check(reporter: Reporter) -> None:
         loop = call.ctx.loops[-1] if call.ctx.loops else None
         if not loop or call.mode != "eager" or call.ctx.conditions_since(loop.ctx) - {"try"}:
             continue
-        if not call.function.state:
+        if not call.function.state or call.only_traces:
             continue
         if call.function.state.born > loop.born:
             if _is_long(loop):
@@ -73,8 +73,10 @@ def _is_new_each_pass(value: Value, given_as: Site, loop: PythonLoop) -> bool:
     name = given_as.brief.rpartition(".")[2]
     writes = (loop.only_write(slot) for slot in loop.writes if slot[1] == name)
     return any(
-        value in (old, new) and site.is_stepped and not ctx.conditions_since(loop.ctx)
-        for site, (ctx, old, new) in filter(None, writes)
+        value in (write.old, write.new)
+        and write.is_step(site)
+        and not write.ctx.conditions_since(loop.ctx)
+        for site, write in filter(None, writes)
     )
 
 

@@ -251,7 +251,8 @@ def _overlap(first: ArrayAccess, second: ArrayAccess) -> bool:
 
 def _run_together(first: ArrayAccess, second: ArrayAccess) -> bool:
     """Each run of a TF1 graph has an array of its own, so the one must need the other."""
-    if first.mode == "eager" or first.method != "read" or {*_loops(first)} & {*_loops(second)}:
+    is_before_loop = first.method != "read" and not _loops(first)
+    if first.mode == "eager" or is_before_loop or {*_loops(first)} & {*_loops(second)}:
         return True
     sources = ancestors(second.receiver, since=first.array.born)
     return any(each.result_of in _loops(first) for each in sources)

@@ -22,6 +22,7 @@ class Called(Event):
     key: Hashable  # calls of one function that have the same surely share a trace
     has_signature: bool
     captures_pass: bool  # it reads a name that a Python loop around its making binds
+    only_traces: bool = False  # as `get_concrete_function` does
 
 
 @dataclass(eq=False)

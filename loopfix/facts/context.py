@@ -9,7 +9,17 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from loopfix.core.findings import Mode
 from loopfix.core.sites import Parsed, Site
 from loopfix.facts.marks import NO_MARKS, Mark, Marks
-from loopfix.facts.values import UNKNOWN, Function, Handle, Holder, Instance, Scope, Tensor, Value
+from loopfix.facts.values import (
+    UNKNOWN,
+    Const,
+    Function,
+    Handle,
+    Holder,
+    Instance,
+    Scope,
+    Tensor,
+    Value,
+)
 
 if TYPE_CHECKING:
     from loopfix.facts.arguments import Arguments
@@ -197,6 +207,11 @@ class Write(NamedTuple):
     ctx: Context
     old: Value | None
     new: Value
+
+    def is_step(self, site: Site) -> bool:
+        """Whether arithmetic has moved the old value on."""
+        is_kept = isinstance(self.old, Const) and self.old.value == getattr(self.new, "value", None)
+        return site.is_stepped and self.old is not self.new and not is_kept
 
 
 class PythonLoop(Mark):

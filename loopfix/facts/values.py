@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from itertools import count
@@ -300,6 +301,9 @@ class Decorated(Value):
     state: Holder | None = None
 
 
+_SPECIAL = re.compile("__(?!(init|post_init|new|call|enter|exit|slots|init_subclass)__).+__")
+
+
 class Class(Scope):
     def __init__(self, path: str, name: str, bases: list[Value], parent: Scope, born: int) -> None:
         super().__init__(parent, born)
@@ -327,6 +331,11 @@ class Class(Scope):
         """The annotated names of the class and its bases, as a generated `__init__` takes them."""
         classes = [each for each in reversed(self.lineage()) if isinstance(each, Class)]
         return list(dict.fromkeys(name for each in classes for name in each.annotated))
+
+    def special_methods(self) -> list[str]:
+        """Those of the project's that an operator, a loop or a built-in function may run."""
+        names = (name for each in self.lineage() if isinstance(each, Class) for name in each.slots)
+        return [name for name in map(str, names) if _SPECIAL.fullmatch(name)]
 
     def foreign_bases(self) -> list[str]:
         """Canonical names of the bases from outside the project; "?" for an unknown one."""

@@ -66,6 +66,14 @@ def opaque_call(t: Machine, site: Site, callee: Value, args: Mapping[int | str, 
         return t.notes.derive(result, "", t.notes.term())
 
 
+def run_special_methods(t: Machine, site: Site, values: Iterable[Value]) -> None:
+    """In a proof: Python looks into values, and a class of the project's may answer with code."""
+    for value in values if t.recorder else ():
+        for each in options_of(value):
+            if isinstance(each, Instance) and each.cls.special_methods():
+                opaque_call(t, site, each, {})
+
+
 def _settings_in_reach(t: Machine, callee: Value) -> list[Shared]:
     """Set-up comes before the first op, and not from within a loop or a trace."""
     if t.ctx.frame or t.ctx.traced:
@@ -158,7 +166,7 @@ class _Reach:
             if is_direct or value not in heap.exposed or value in heap.stale:
                 self._holder(value, is_direct)
         elif isinstance(value, Function):
-            self._function(value, None, is_direct)
+            self._function(value, is_direct=is_direct)
         else:
             if isinstance(value, Plain) and self.t.recorder:
                 heap.exposed.add(value)
@@ -182,6 +190,7 @@ class _Reach:
                 heap.write(holder, UNKNOWN, self._unknown(UNKNOWN))
         if isinstance(holder, Instance):
             self._methods(holder.cls, holder)
+            self._behind_methods(holder.cls)
         for part in holder.parts if isinstance(holder, Handle) else ():
             self.visit(part)
         heap.stale.pop(holder, None)
@@ -227,14 +236,31 @@ class _Reach:
                 if isinstance(method, Function):
                     self.t.escaped[method, instance] = None
 
+    def _behind_methods(self, cls: Class) -> None:
+        """Whoever has an object may call its methods, and so reach the names that they use."""
+        for each in cls.lineage() if self.t.recorder else ():
+            if not isinstance(each, Class) or not each.parent or (each, "methods") in self.seen:
+                continue
+            self.seen.add((each, "methods"))
+            for name, member in list(each.slots.items()):
+                if name == "__init__":
+                    continue
+                if isinstance(member, Lazy) and member.kind == "definition":
+                    self._definition(each.parent, member)
+                elif isinstance(function := getattr(member, "callee", member), Function):
+                    self._closure(function, is_direct=False)
+
     def _settings(self, cls: Class, *, is_direct: bool) -> None:
         """A class that is itself handed over may be a namespace, whose data is set anew."""
         for name, each in list(cls.slots.items()) if is_direct else ():
             if not isinstance(each, Lazy) or each.kind == "assignment":
                 self._slot(cls, name, is_direct=False)
 
-    def _function(self, function: Function, instance: Instance | None, is_direct: bool) -> None:
-        self.t.escaped[function, instance] = None
+    def _function(self, function: Function, *, is_direct: bool) -> None:
+        self.t.escaped[function, None] = None
+        self._closure(function, is_direct=is_direct)
+
+    def _closure(self, function: Function, *, is_direct: bool) -> None:
         for value in function.defaults.values():
             self.visit(value)
         chunk, node = function.site
@@ -281,7 +307,7 @@ class _Reach:
     def _definition(self, scope: Scope, definition: Lazy) -> None:
         words = definition.words()
         if "global" in words and isinstance(function := self.t.force(definition), Function):
-            self._function(function, None, is_direct=False)
+            self._function(function, is_direct=False)
         else:
             self.names(scope, words, None)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import libcst as cst
 
 from loopfix.core.sites import Site
@@ -65,6 +67,25 @@ def _leave(t: Machine, manager: Value, site: Site) -> None:
         t.call(method, Arguments(site, [manager], more_positional=True))
 
 
+def _ends_at_yield(block: Sequence[cst.CSTNode]) -> bool:
+    """Whether none of its statements runs after a `yield`."""
+    for statement in block:
+        if not any(type(each) is cst.Yield for each in nodes.walk(statement, nested=False)):
+            continue
+        if statement is not block[-1]:
+            return False
+        if type(statement) is cst.With:
+            return _ends_at_yield(nodes.statements(statement.body))
+        if type(statement) is cst.If:
+            other = statement.orelse
+            rest = (
+                nodes.statements(other.body) if type(other) is cst.Else else [other or cst.Pass()]
+            )
+            return _ends_at_yield(nodes.statements(statement.body)) and _ends_at_yield(rest)
+        return type(statement) is cst.Expr
+    return True
+
+
 def from_generator(t: Machine, function: Value, args: Arguments) -> Value:
     """A call of a function decorated with `contextlib.contextmanager`."""
 
@@ -73,8 +94,9 @@ def from_generator(t: Machine, function: Value, args: Arguments) -> Value:
         if isinstance(function, Function) and not calls.refusal(t, function, args):
             first_half = calls.activate(t, function, args, to_yield=True)
             if len(first_half.yields) == 1:
-                # The second half is not traced. It is there to undo what the first has done.
-                manager.resumes *= first_half.has_effects
+                # The second half is not traced. It may undo what the first has done.
+                is_idle = _ends_at_yield(nodes.statements(function.site.node.body))
+                manager.resumes *= first_half.has_effects or not is_idle
                 inner, value = first_half.yields[0]
                 return inner._replace(activation=ctx.activation, converted=ctx.converted), value
         havoc.opaque_call(t, args.site, function, args.bound())

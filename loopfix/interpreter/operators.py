@@ -53,6 +53,7 @@ _ORDER: dict[str, Callable[[Any, Any], Any]] = {
     "GreaterThanEqual": operator.ge,
 }
 _ONE_TO_ONE = ("Add", "Subtract", "Multiply", "Divide", "Power")
+_NEUTRAL = (("Add", 0), ("Subtract", 0), ("Multiply", 1), ("Divide", 1))
 _LARGEST_FOLDED = 2**63
 _MOST_REPEATS = 16
 _LONGEST_TEXT = 200
@@ -101,6 +102,7 @@ def test_of(t: Machine, value: Value, site: Site) -> Test:
     if t.needs_value("test", value, site, site):
         return Test(value, None, t.ctx, all_run=True)
     t.ctx.activation.has_python_test = True
+    havoc.run_special_methods(t, site, [value])
     answer = truth(value)
     for loop in t.ctx.loops:
         if loop.ctx.activation is t.ctx.activation:
@@ -175,6 +177,13 @@ def binary(t: Machine, name: str, left: Value, right: Value, site: Site) -> Valu
     # Python 2 rounds a quotient of integers down.
     if numbers and name == "Divide" and second and float in (type(first), type(second)):
         return Const(first / second, marks)
+    if (
+        (name, second) in _NEUTRAL
+        and not right.marks
+        and is_number(left)
+        and type_of(left).dtype == "float32"
+    ):
+        return left  # a decay of 1.0 changes nothing
     if is_plain(left) and is_plain(right):
         kinds: set[PlainKind] = {v.kind for v in (left, right) if isinstance(v, Plain)} - {"number"}
         data = Plain(kinds.pop() if len(kinds) == 1 else "data" if kinds else "number", marks)
@@ -232,6 +241,7 @@ def unary(t: Machine, node: cst.UnaryOperation) -> Value:
     if result := t.operator(type(node.operator).__name__, [value], site):
         return result
     if not is_plain(value):
+        havoc.run_special_methods(t, site, [value])
         return Unknown(marks_of(value))
     return t.typed(Plain("data", marks_of(value)), type(node.operator).__name__, [value])
 
@@ -268,6 +278,8 @@ def _compare(t: Machine, name: str, left: Value, right: Value, node: cst.Compari
     marks = marks_of(left, right)
     if result := t.compared(name, left, right, t.site(node)):
         return result
+    if name[:2] != "Is":
+        havoc.run_special_methods(t, t.site(node), [left, right])
     if name in ("Is", "IsNot", "In", "NotIn"):
         answer = _identical(left, right) if name[:2] == "Is" else containers.holds(right, left)
         # The answer is about the object, not about the data in it.

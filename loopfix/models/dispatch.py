@@ -8,6 +8,7 @@ from functools import cache, partial
 from typing import Literal
 
 from loopfix.facts.arguments import Arguments, unseen_arguments
+from loopfix.facts.call_events import Called
 from loopfix.facts.context import VariableScope
 from loopfix.facts.marks import OWN_GRADIENT
 from loopfix.facts.queries import const_of, exact_items, is_handle, tensors_in
@@ -268,7 +269,11 @@ def _call_on_wrapper(t: Tracer, wrapper: Decorated, name: str, args: Arguments) 
     if wrapper.kind == "property" and name in ("setter", "deleter"):
         return python.with_setter(t, wrapper, args.first()) if name == "setter" else wrapper
     if name in ("get_concrete_function", "__call__"):
+        earlier = len(t.trace.events)
         result = _call_decorated(t, wrapper, args)
+        for event in t.trace.events[earlier:]:
+            if isinstance(event, Called) and event.args is args:
+                event.only_traces = name != "__call__"
         return result if name == "__call__" else UNKNOWN
     return None
 

@@ -27,6 +27,7 @@ from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Term
 from loopfix.facts.values import (
     NONE,
+    UNKNOWN,
     Class,
     Const,
     Decorated,
@@ -44,6 +45,7 @@ from loopfix.facts.values import (
     Value,
     Variable,
 )
+from loopfix.interpreter import havoc
 from loopfix.interpreter.machine import Flow
 from loopfix.models import (
     autograph,
@@ -114,8 +116,11 @@ class TensorFlowTracer(Tracer):
         return self.call_back(callee, args, self.ctx.converted and None)
 
     def new_object(self, cls: Class, args: Arguments) -> Value | None:
-        is_tuple = cls.foreign_bases() == ["typing.NamedTuple"]
-        return records.new_tuple(self, cls.fields(), args) if is_tuple else None
+        if cls.foreign_bases() != ["typing.NamedTuple"]:
+            return None
+        if set(cls.special_methods()) - {"__repr__", "__str__"}:  # it is no plain tuple
+            return havoc.opaque_call(self, args.site, UNKNOWN, args.bound())
+        return records.new_tuple(self, cls.fields(), args)
 
     def constructed(self, instance: Instance, args: Arguments) -> None:
         if not self.ctx.assumed and not self.loading:

@@ -149,7 +149,7 @@ def _note_unfrozen(t: Tracer, model: Model, traced: Traced, site: Site) -> None:
     """The step trains the weights that were trainable when it was first traced."""
     if traced.wrapper and t.last_compile > traced.wrapper.born:
         return  # the change may be for that other model, as in a GAN
-    layers = [model, *filter(_may_have_weights, keras_models.layers_in(t, model))]
+    layers = [model, *filter(_may_be_trained, keras_models.layers_in(t, model))]
     now = {each: const_of(each.slots.get("trainable", Const(True))) for each in layers}
     for layer, was in (
         t.trainable_in.setdefault(traced.wrapper, now).items() if traced.wrapper else ()
@@ -159,8 +159,8 @@ def _note_unfrozen(t: Tracer, model: Model, traced: Traced, site: Site) -> None:
             return
 
 
-def _may_have_weights(layer: Model) -> bool:
-    return not isinstance(layer, Handle) or makers.may_have_weights(layer.name)
+def _may_be_trained(layer: Model) -> bool:
+    return not isinstance(layer, Handle) or makers.may_be_trained(layer.name)
 
 
 def _note_stateful(t: Tracer, model: Model, size: int | None, site: Site) -> None:

@@ -286,7 +286,7 @@ def _call_parts(t: Tracer, wrapper: Handle, args: Arguments) -> list[Value]:
                 layer_outputs.hand_on(inputs[0], row if len(shape or ()) > 2 else UNKNOWN)
             elif is_stack and inputs:
                 layer_outputs.hand_on(inputs[0], handed)
-                if isinstance(inputs[0], Tensor) and _has_no_weights(parts[: parts.index(part)]):
+                if isinstance(inputs[0], Tensor) and _is_never_trained(parts[: parts.index(part)]):
                     inputs[0].op = "argument"
             handed = t.call_back(part, Arguments(args.site, inputs), None)
             results.append(handed)
@@ -300,9 +300,9 @@ def _call_parts(t: Tracer, wrapper: Handle, args: Arguments) -> list[Value]:
     return [*results, handed] if is_stack else results
 
 
-def _has_no_weights(parts: list[Value]) -> bool:
+def _is_never_trained(parts: list[Value]) -> bool:
     layers = (each for each in parts if not isinstance(each, Tensor))
-    return all(isinstance(e, Handle) and not makers.may_have_weights(e.name) for e in layers)
+    return all(isinstance(e, Handle) and not makers.may_be_trained(e.name) for e in layers)
 
 
 def _initial_value(t: Tracer, initializer: Handle, args: Arguments) -> Value:

@@ -154,6 +154,7 @@ def _len(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
         if not is_fixed(size) or t.mode == "graph":
             return Unknown(frozenset([PROBED]))
         return Plain("number") if size == STATIC else Const(size)
+    havoc.run_special_methods(t, args.site, args.values())
     if is_numpy(args.first()):
         state.release(t, args.site)  # another array in its place may well be as long
     if _may_be_staged(t, args.first()):

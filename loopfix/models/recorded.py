@@ -99,6 +99,7 @@ def call(t: Tracer, name: str, spec: Spec, args: Arguments) -> Value | None:
     for value in args.values():
         if isinstance(value, Seq) and value.kind == "iterator":
             containers.consume(t, value, args.site)
+    havoc.run_special_methods(t, args.site, args.values())
     typed_calls.note_needs(t, spec, args)
     builds = spec.gives in _KINDS
     role = Role.DRAW if spec.varies else Role.OP if builds else Role.PURE
@@ -166,6 +167,9 @@ def _build(t: Tracer, name: str, spec: Spec, args: Arguments) -> Value:
     typed = typed_calls.type_of_result(t, spec, args)
     if spec.gives is Gives.SAME_TENSOR and not spec.varies and _may_hand_back(first, typed, name):
         return _handed_back(t, name, first, typed, args)
+    # The next value may well have the same shape, but an array is measured to see it grow.
+    if op in _SHAPE_OPS and (isinstance(first, Tensor) or op.endswith("_like")):
+        state.release(t, args.site)
     if op in _SHAPE_OPS and isinstance(first, Tensor) and first.store:
         if spec.gives is Gives.SIZES:
             return UNKNOWN

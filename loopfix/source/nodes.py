@@ -18,7 +18,7 @@ _LAYOUT = frozenset(
     "lpar rpar lbracket rbracket lbrace rbrace comma semicolon dot equal colon header footer "
     "leading_lines lines_after_decorators first_colon second_colon operator".split()
 )
-_STEPS = ("AddAssign", "SubtractAssign", "MultiplyAssign", "DivideAssign")
+_STEPS = ("Add", "Subtract", "Multiply", "Divide")
 _EXPRESSIONS = frozenset(
     kind
     for kind in vars(cst).values()
@@ -113,13 +113,20 @@ def operands(node: cst.CSTNode) -> list[cst.BaseExpression]:
 def stepped(node: cst.CSTNode) -> cst.CSTNode | None:
     """The target of `x *= y`, or of an assignment such as `x = max(x * y, z)`."""
     if type(node) is cst.AugAssign:
-        return node.target if type(node.operator).__name__ in _STEPS else None
+        return node.target if _steps(node, dotted(node.target)) else None
     if type(node) is not cst.Assign or not (name := dotted(node.targets[0].target)):
         return None
     sums = (each for each in walk(node.value) if type(each) is cst.BinaryOperation)
-    steps = (each for each in sums if f"{type(each.operator).__name__}Assign" in _STEPS)
-    is_stepped = any(name in map(dotted, operands(each)) for each in steps)
-    return node.targets[0].target if is_stepped else None
+    return node.targets[0].target if any(_steps(each, name) for each in sums) else None
+
+
+def _steps(node: cst.AugAssign | cst.BinaryOperation, name: str) -> bool:
+    """`x * -1` and `1 - x` only flip it between two values."""
+    operator, (left, right) = type(node.operator).__name__.removesuffix("Assign"), operands(node)
+    is_negated = cst.UnaryOperation in (type(left), type(right))
+    if operator not in _STEPS or (is_negated and operator in ("Multiply", "Divide")):
+        return False
+    return dotted(left) == name or (dotted(right) == name and operator in ("Add", "Multiply"))
 
 
 def returned(node: cst.CSTNode) -> cst.CSTNode | None:

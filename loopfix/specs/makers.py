@@ -26,6 +26,7 @@ WRAPPERS = (
 RECURRENT_LAYERS = under("keras.layers.", "RNN LSTM GRU SimpleRNN")
 TF1_STACK = "tf.nn.rnn_cell.MultiRNNCell"
 CELL_STACKS = frozenset([TF1_STACK, "keras.layers.StackedRNNCells"])
+_ADAPTED = under("keras.layers.", "Normalization")  # only `adapt` sets their weights
 # How the names of base classes begin.
 KERAS_BASES = ("keras.Layer", "keras.Model", "keras.Sequential", "keras.layers.")
 # Those with no attributes beyond what every layer or module has.
@@ -59,6 +60,6 @@ def makers() -> dict[str, Maker]:
     }
 
 
-def may_have_weights(layer: str) -> bool:
+def may_be_trained(layer: str) -> bool:
     is_known = layer.startswith("keras.layers.") and layer not in WRAPPERS
-    return not is_known or layer in names_in("weighted_layers")
+    return not is_known or (layer in names_in("weighted_layers") and layer not in _ADAPTED)

@@ -73,7 +73,9 @@ def _update_behind(reporter: Reporter, branch: ReadyBranch) -> Site | None:
         for each in reporter.events(Assignment)
         if each.site == tensor.site or (calls and calls[0] in each.ctx.activation.chain())
     ]
-    is_kept = any(_is_read_of(each, target) for each in branch.results for target in targets)
+    is_kept = any(
+        _is_read_of(each, target, tensor.born) for each in branch.results for target in targets
+    )
     is_token = targets and tensor.marks.isdisjoint([STATEFUL, UNSEEN])
     # In a TF1 graph, an assignment that nothing depends on does not run.
     runs = tensor.updates or branch.mode != "graph"
@@ -81,8 +83,10 @@ def _update_behind(reporter: Reporter, branch: ReadyBranch) -> Site | None:
     return (calls[0].site if calls else tensor.site) if is_meant else None
 
 
-def _is_read_of(result: Value, variable: Value) -> bool:
-    """Whether a branch stands for leaving the variable as it is."""
+def _is_read_of(result: Value, variable: Value, updated: int) -> bool:
+    """Whether a branch stands for leaving the variable as it is. An earlier read is a choice."""
     while isinstance(result, Tensor) and result.op in _READS and result.inputs:
+        if result.born < updated:
+            return False
         result = result.inputs[0]
     return is_same(result, variable)

@@ -27,14 +27,20 @@ _WORDING = {
 
 
 def check(reporter: Reporter) -> None:
+    missed, meant = [], set()
     for asked in paths.asked_for(reporter):
         clear = paths.reached(asked)
         if asked.ctx.is_under("try") or not paths.is_in_sight(asked, clear):
             continue
         for cut in _cuts(asked):
-            is_traced = is_traced_in(cut.frame.ctx._replace(frame=cut.frame), cut.frame.mode)
-            if is_traced and not reporter.has_broken(cut.frame) and _is_missed(asked, clear, cut):
-                _report(reporter, asked, cut)
+            if _is_missed(asked, clear, cut):
+                missed.append((asked, cut))
+            elif cut.kind == "back_prop" and paths.named_sources(asked) is None:
+                meant.add(cut.frame)  # the rest is trained, so another gradient may only check it
+    for asked, cut in missed:
+        is_traced = is_traced_in(cut.frame.ctx._replace(frame=cut.frame), cut.frame.mode)
+        if is_traced and cut.frame not in meant and not reporter.has_broken(cut.frame):
+            _report(reporter, asked, cut)
 
 
 def _cuts(asked: GradientAsked) -> list[Cut]:

@@ -22,7 +22,7 @@ from loopfix.specs import lookup
 
 _WHOLE_READS = ("stack", "concat")
 FILLS = ("unstack", "scatter", "split")  # these may set the size
-_RESIZING = ("pad", "concat", "gather", "slice", "reshape", "tile", "repeat")
+_BY_ROW = ("reduce_", "arg", "matmul", "softmax", "log_softmax", "cast", "identity", "squeeze")
 
 
 def check(reporter: Reporter) -> None:
@@ -177,7 +177,9 @@ def _has_rows(value: Value | None, frame: Frame) -> bool:
         if value.op == "element":
             return value.frame is frame
         rows = [each for each in value.inputs if DYNAMIC in (each.shape or ())]
-        value = rows[0] if rows and value.op not in _RESIZING else None
+        spec = lookup.spec_of(value.call)
+        is_kept = not spec or spec.elementwise or value.op.startswith(_BY_ROW)
+        value = rows[0] if rows and is_kept and value.op != "slice" else None
     return False
 
 

@@ -54,7 +54,9 @@ def _starts_over(reporter: Reporter, variable: LoopVariable) -> bool:
         return False
     sources = walk(back, lambda each: each.inputs if each.born > frame.born else ())
     is_drawn = any(each.frame is frame and _is_draw(each) for each in sources)
-    if variable.start not in sources or is_drawn or frame.maybe in back.marks:
+    # One that starts several variables is only a number, such as a zero.
+    is_shared = sum(each.start is variable.start for each in variables_of(loop)) > 1
+    if variable.start not in sources or is_shared or is_drawn or frame.maybe in back.marks:
         return False
     tested = ancestors(frame.condition or UNKNOWN, since=frame.born)
     if frame.varies not in back.marks and not variable.name.startswith("_"):

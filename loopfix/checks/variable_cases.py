@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from loopfix.facts.context import Context, Frame, FrameMark
+from loopfix.facts.context import Context, Frame, FrameMark, PythonLoop
 from loopfix.facts.events import How, Trace, VariableMade
 from loopfix.facts.queries import const_of, leaves, options_of
 from loopfix.facts.repairs import Misplacement, Visit
@@ -145,10 +145,14 @@ def _repeats(event: VariableMade, start: Context, trace: Trace) -> bool:
     """Made a second time, and not behind an undecided test that may be a create-once guard."""
     conditions = event.ctx.conditions_since(start)
     kept = any(trace.is_used(v, How.KEPT, How.HANDED_OVER) for v in (event.value, event.owner))
-    # A loop over the keys that are still missing is such a test.
     loops = (loop for loop in event.ctx.loops if loop not in start.loops)
-    is_guarded = conditions or any(loop.may_be_empty and not loop.is_counted for loop in loops)
+    is_guarded = conditions or any(map(_may_be_guard, loops))
     return event.repeats and "probe" not in conditions and not (is_guarded and kept)
+
+
+def _may_be_guard(loop: PythonLoop) -> bool:
+    """It may run over the keys that are still missing, or count them."""
+    return loop.may_be_empty and (not loop.is_counted or loop.is_to_length)
 
 
 def _guard_in_autograph(event: VariableMade, visit: Visit) -> Visit | None:

@@ -226,6 +226,7 @@ class PythonLoop(Mark):
         self.steps: int | None = None  # how many evenly spaced numbers it runs over
         self.rows: int | None = None  # of the array or the range that it runs over
         self.is_counted = False  # over a range, or a `while`
+        self.is_to_length = False  # its header subtracts a length, or starts from one
         self.is_spelled_out = False  # its count is written in its header, and is no setting
         self.is_over_data = False  # over the rows of a tensor, or over a dataset
         self.is_over_dataset = False

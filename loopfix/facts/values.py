@@ -312,7 +312,8 @@ class Class(Scope):
         self.bases = bases
         self.is_class = True
         self.method_words: dict[str, Callable[[], frozenset[str]]] = {}  # without parsing them
-        self.is_dataclass = self.is_frozen = self.has_metaclass = False
+        self.is_dataclass = self.is_frozen = False
+        self.metaclass: Class | None = None  # if it is the project's own
         self.annotated: list[str] = []
         self._lineage: tuple[int, list[Value]] = 0, [self]
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from loopfix.core.sites import Site
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.events import How
@@ -35,9 +37,29 @@ from loopfix.interpreter.heap import join, present
 from loopfix.interpreter.machine import Machine
 
 _LONGEST_PATH = 200
+_MANGLED = re.compile(r"_[A-Z]\w*?(__[^\W_]\w*)(?<!__)")
+
+
+def is_private(name: str) -> bool:
+    return name[:2] == "__" != name[-2:]
+
+
+def as_written(name: str) -> str:
+    """Attributes are kept by the name that their class uses: `__x` for `_Model__x`."""
+    return match[1] if "__" in name and (match := _MANGLED.fullmatch(name)) else name
+
+
+def _check_private(t: Machine, name: str) -> None:
+    """Python gives such a name its meaning only within a class."""
+    scope = t.ctx.activation.scope
+    if is_private(name) and not scope.is_class and "." not in scope.name:
+        t.notes.fails(f"`{name}` would be read outside its class")
 
 
 def get(t: Machine, base: Value, name: str, site: Site) -> Value:
+    if name[:1] == "_" and isinstance(base, (Instance, Class)):
+        _check_private(t, name)
+        name = as_written(name)
     if isinstance(base, Instance):
         return _of_instance(t, base, name, site)
     if isinstance(base, Symbol):
@@ -45,7 +67,7 @@ def get(t: Machine, base: Value, name: str, site: Site) -> Value:
     if found := t.attribute(base, name, site):
         return found
     if isinstance(base, Module):
-        return modules.member(t, base, name) or UNKNOWN
+        return modules.member(t, base, name) or _computed(t, base, name, site)
     if isinstance(base, Either):
         return join([get(t, each, name, site) for each in base.options if not is_none(each)])
     if isinstance(base, Class):
@@ -69,9 +91,25 @@ def get(t: Machine, base: Value, name: str, site: Site) -> Value:
     return Method(base, name, frozenset() if isinstance(base, Handle) else marks_of(base))
 
 
+def _computed(t: Machine, module: Module, name: str, site: Site) -> Value:
+    """What a module's own `__getattr__` gives."""
+    fallback = modules.member(t, module, "__getattr__") if t.recorder else None
+    return havoc.opaque_call(t, site, fallback, {0: Const(name)}) if fallback else UNKNOWN
+
+
+def _is_intercepted(t: Machine, lineage: list[Value], instance: Instance, name: str) -> bool:
+    """Whether Python asks the class before it looks among the object's own attributes."""
+    member = modules.class_member(t, lineage, name) if name in instance.slots else None
+    is_property = isinstance(member, Decorated) and member.kind == "property"
+    hook = modules.class_member(t, lineage, "__getattribute__")
+    return bool(is_property or hook or _of_descriptor(t, member, "__set__"))
+
+
 def _of_instance(t: Machine, instance: Instance, name: str, site: Site) -> Value:
     assigned = instance.slots.get("__class__")
     lineage = (assigned if isinstance(assigned, Class) else instance.cls).lineage()
+    if t.recorder and _is_intercepted(t, lineage, instance, name):
+        return havoc.opaque_call(t, site, instance, {0: Const(name)})
     if name in instance.slots:
         value = t.read_slot(instance, name)
     elif found := modules.class_member(t, lineage, name):
@@ -87,7 +125,8 @@ def _of_instance(t: Machine, instance: Instance, name: str, site: Site) -> Value
     elif name == "__class__":
         return instance.cls
     elif fallback := modules.class_member(t, lineage, "__getattr__"):
-        return t.call_implicitly(fallback, Arguments(site, [instance, Const(name)]))
+        with t.within(t.ctx if instance.is_complete else t.under("test", site)):
+            return t.call_implicitly(fallback, Arguments(site, [instance, Const(name)]))
     else:
         if instance.is_complete and not instance.cls.foreign_bases() and name[:2] != "__":
             t.notes.fails(f"`{instance.cls.name}` would have no attribute `{name}`")
@@ -130,6 +169,7 @@ def _of_descriptor(t: Machine, member: Value | None, method: str) -> Value | Non
 
 def put(t: Machine, base: Value, name: str, value: Value, site: Site) -> None:
     t.attribute_set(base, name)
+    name = as_written(name) if isinstance(base, (Instance, Class)) else name
     if isinstance(base, Instance):
         _put_in_instance(t, base, name, value, site)
     elif isinstance(base, Class) or (isinstance(base, Handle) and base.kind == "namespace"):

@@ -65,7 +65,7 @@ def unseen(t: Machine, callee: Value, args: Arguments, reason: str) -> Value:
 
 def _construct(t: Machine, cls: Class, args: Arguments) -> Instance:
     own = (each for each in cls.lineage() if isinstance(each, Class))
-    if not any(each.has_metaclass or "__new__" in each.slots for each in own):
+    if not any(each.metaclass or "__new__" in each.slots for each in own):
         return _new_instance(t, cls, args)
     # It may hand back an object that it made before.
     with t.within(t.under("wrapper", args.site)):
@@ -141,6 +141,8 @@ def activate(t: Machine, function: Function, args: Arguments, to_yield: bool = F
     scope.slots.update(binding.bind(function, args, t.tick()).items())
     if t.recorder:
         scope.slots = {name: t.recorder.labelled(value) for name, value in scope.slots.items()}
+        if getattr(node, "asynchronous", None):
+            t.notes.gap(f"`{function.name}` does its work as it is awaited")
         if not binding.fits(function, args):
             t.notes.fails(f"`{function.full_name}` would get arguments that it does not take")
     receiver = args.positional[0] if args.positional else None

@@ -23,6 +23,7 @@ from loopfix.facts.queries import (
     marks_of,
     mutables_in,
     options_of,
+    tensors_in,
     with_marks,
 )
 from loopfix.facts.values import (
@@ -334,6 +335,8 @@ def new_map(t: Machine, args: Arguments) -> Map:
     result = Map(t.tick())
     for source in args.positional:
         merge(result, source)
+        for key in tensors_in(source) if isinstance(source, Seq) else ():
+            t.use(key, How.CALLED, args.site)  # as in `new_key`
     if args.more_keywords or args.more_positional:
         merge(result, UNKNOWN)
     result.slots.update(args.keywords.items())

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import libcst as cst
 
+from loopfix.core.sites import Site
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.context import Activation
-from loopfix.facts.values import UNKNOWN, Class, Decorated, Function, Unknown, Value
-from loopfix.interpreter import binding, modules
+from loopfix.facts.values import UNKNOWN, Class, Decorated, Function, Instance, Unknown, Value
+from loopfix.interpreter import attributes, binding, modules
 from loopfix.interpreter.machine import Fill, Machine
 from loopfix.source import nodes
 
@@ -51,6 +52,20 @@ def _decorated(t: Machine, decorator: cst.Decorator, value: Value) -> Value:
         return t.call(t.evaluate(node), Arguments(t.site(node), [value]))
 
 
+def _run_hooks(t: Machine, cls: Class, site: Site) -> None:
+    """What Python calls as it makes a class may change more than that class."""
+    for name in ("__new__", "__init__"):
+        if cls.metaclass and (hook := modules.class_member(t, cls.metaclass.lineage(), name)):
+            t.call(hook, Arguments(site, [UNKNOWN], more_positional=True))
+    for field in [each for each in cls.slots.values() if isinstance(each, Instance)]:
+        if hook := modules.class_member(t, field.cls.lineage(), "__set_name__"):
+            t.call(hook, Arguments(site, [field, cls, UNKNOWN]))
+    others = [each.slots for each in cls.lineage()[1:] if isinstance(each, Class)]
+    for name in filter(attributes.is_private, map(str, cls.slots)):
+        if any(name in each for each in others):
+            t.notes.gap(f"`{cls.name}` and its base each have a `{name}` of their own")
+
+
 def _class(t: Machine, node: cst.ClassDef, fill: Fill | None) -> Class:
     outer = t.ctx.activation
     bases = [t.evaluate(base.value) for base in node.bases]
@@ -60,12 +75,15 @@ def _class(t: Machine, node: cst.ClassDef, fill: Fill | None) -> Class:
         for each in node.keywords
         if nodes.dotted(each.keyword) == "metaclass"
     )
-    cls.has_metaclass = any(isinstance(each, Class) for each in metaclasses)
+    inherited = (each.metaclass for each in bases if isinstance(each, Class))
+    cls.metaclass = next((e for e in (*metaclasses, *inherited) if isinstance(e, Class)), None)
     body = Activation(cls, outer.chunk, caller=outer.caller, depth=outer.depth)
     with t.within(t.ctx._replace(activation=body)):
         t.run(nodes.statements(node.body))
     if fill:
         fill(cls)
+    if t.recorder:
+        _run_hooks(t, cls, t.site(node.name))
     if hook := modules.class_member(t, cls.lineage()[1:], "__init_subclass__"):
         t.call(hook, Arguments(t.site(node.name), [cls], more_keywords=True))
     for decorator in reversed(node.decorators):

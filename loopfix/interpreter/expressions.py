@@ -138,6 +138,7 @@ def _formatted(t: Machine, node: cst.FormattedString) -> Value:
             inner = (e.expression for e in fields if isinstance(e, cst.FormattedStringExpression))
             shown, *widths = (evaluate(t, each) for each in inner)
             values += [shown, *widths]
+            havoc.run_special_methods(t, t.site(node), [shown])
             if part.format_spec and not part.conversion:
                 t.needs_value("format", shown, t.site(node), t.site(part.expression))
             is_simple &= not (part.conversion or part.format_spec or part.equal)
@@ -238,6 +239,8 @@ def _yield(t: Machine, node: cst.Yield) -> Value:
     else:
         value = evaluate(t, node.value) if node.value else NONE
     t.ctx.activation.yields.append((t.ctx, value))
+    if not t.recorder and not t.ctx.loops and not t.ctx.activation.stops_at_yield:
+        t.ctx = t.under("test", t.site(node))  # its user may never ask for more
     return UNKNOWN
 
 

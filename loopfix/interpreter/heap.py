@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from loopfix.facts.context import Changes
+from loopfix.facts.context import Changes, Slot
 from loopfix.facts.marks import Marks
 from loopfix.facts.queries import marks_of, options_of
 from loopfix.facts.values import (
@@ -25,6 +25,8 @@ from loopfix.facts.values import (
 _MOST_OPTIONS = 6
 MOST_ITEMS = 64
 _ALIKE = (Const, Symbol, Plain, Unknown)  # the others are the same only if they are one object
+
+Written = dict[Slot, dict[Value, None]]
 
 
 class _Journal:
@@ -54,6 +56,7 @@ class Heap:
         self._now = now
         self._journals: list[_Journal] = []
         self._trails: list[_Journal] = []
+        self._attempts: list[tuple[int, Written]] = []
         self.label: Callable[[Value], Value] | None = None
         # What unseen code has been given, and which of that has been written to since.
         self.exposed: set[Value] = set()
@@ -63,7 +66,13 @@ class Heap:
         for journal in self._journals[-1:] + self._trails:
             if holder.born <= journal.born:
                 journal.before.setdefault((holder, key), holder.slots.get(key, ABSENT))
-        self._put(holder, key, self.label(value) if self.label else value)
+        value = self.label(value) if self.label else value
+        for born, written in self._attempts:
+            if holder.born <= born:
+                written.setdefault((holder, key), {holder.slots.get(key, ABSENT): None})[value] = (
+                    None
+                )
+        self._put(holder, key, value)
 
     def _put(self, holder: Holder, key: Hashable, value: Value) -> None:
         if holder in self.exposed:
@@ -86,13 +95,23 @@ class Heap:
         return _Journal(self._now(), self._journals)
 
     @contextmanager
+    def attempt(self) -> Iterator[Written]:
+        """Collect each value that an older slot has during a block, in any branch."""
+        self._attempts.append((self._now(), {}))
+        try:
+            yield self._attempts[-1][1]
+        finally:
+            self._attempts.pop()
+
+    @contextmanager
     def for_good(self) -> Iterator[None]:
         """Write so that no branch undoes it: a module loads once, whichever branch asks."""
-        saved, self._journals, self._trails = (self._journals, self._trails), [], []
+        saved = self._journals, self._trails, self._attempts
+        self._journals, self._trails, self._attempts = [], [], []
         try:
             yield
         finally:
-            self._journals, self._trails = saved
+            self._journals, self._trails, self._attempts = saved
 
     def undo(self, before: Changes) -> Changes:
         """Restore the holders that existed before a block, and return what it had written."""

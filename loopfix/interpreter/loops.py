@@ -128,6 +128,7 @@ def _iterate(
     loop.is_spelled_out = bool(loop.count) and (
         isinstance(header, (cst.List, cst.Tuple)) or nodes.words(header) <= {"range", "xrange"}
     )
+    loop.is_to_length = not loop.count and isinstance(node, cst.For) and _counts_missing(header)
     is_range = isinstance(iterable, Seq) and iterable.is_python_range
     loop.is_surely_python = bool(loop.count) or is_range or runs_once
     loop.rebinds = {(t.ctx.activation.scope, name) for name in _bound_by_each_pass(node)}
@@ -139,6 +140,13 @@ def _iterate(
     loop.may_be_empty = not loop.count and not runs_once
     loop.term = t.notes.term(iterable)
     return t.looping(loop, partial(_sum_up, t, loop, iterable, items, one_pass))
+
+
+def _counts_missing(header: cst.CSTNode) -> bool:
+    """As `range(n - len(made))` and `range(len(made), n)` do."""
+    bounds = [each.value for each in header.args] if type(header) is cst.Call else []
+    taken = bounds[0] if len(bounds) > 1 else getattr(bounds and bounds[0], "right", None)
+    return type(taken) is cst.Call and nodes.dotted(taken.func) == "len"
 
 
 def _bound_by_each_pass(node: cst.CSTNode) -> list[str]:

@@ -42,7 +42,7 @@ from loopfix.facts.values import (
     Value,
     Variable,
 )
-from loopfix.interpreter.heap import Heap, join, present
+from loopfix.interpreter.heap import Heap, Written, join, present
 from loopfix.interpreter.recorder import LogRecorder, Recorder
 from loopfix.source.chunk import chunk_of
 from loopfix.source.document import Source
@@ -210,6 +210,7 @@ class Machine(Language, Library):
         self.now = 1
         self.steps_left = STEPS_PER_FUNCTION
         self.loading = False
+        self.imports_late = False  # after code that a fix may move something to
         self.modules: dict[str, Scope] = {}
         self.wanted: set[str] = set()  # the definitions whose use leads to something of note
         self.defined: list[Function] = []
@@ -388,6 +389,11 @@ class Machine(Language, Library):
 
         self.fork([branch(option) for option in options], ctx, all_run=all_run)
         return join(results) if results else UNKNOWN
+
+    def interrupted(self, written: Written) -> None:
+        """After an error that may have come at any point of an attempt."""
+        for (holder, key), values in written.items():
+            self.heap.write(holder, key, self.one_of([*values], self.notes.term()))
 
     def rejoin(self, exits: list[Changes], older_than: int, *more: Term | None) -> None:
         """Where paths that left early meet the rest: what was written since may not have been."""

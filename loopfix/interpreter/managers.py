@@ -28,12 +28,29 @@ def run_with(t: Machine, node: cst.With) -> Flow:
             if item.asname:
                 t.assign(item.asname.name, bound)
         inside = t.ctx
-        flow = t.run(nodes.statements(node.body))
+        with t.heap.attempt() as written:
+            flow = t.run(nodes.statements(node.body))
+        if t.recorder and (
+            inside.conditions_since(outside) or any(_may_catch(t, e) for e, _ in entered)
+        ):
+            t.interrupted(written)
+            flow = Flow.NEXT if flow is Flow.RAISE else flow
         left_early = t.ctx.conditions[len(inside.conditions) :]
     t.ctx = outside._replace(conditions=outside.conditions + left_early)
     for manager, site in reversed(entered):
         _leave(t, manager, site)
     return flow
+
+
+def _may_catch(t: Machine, manager: Value) -> bool:
+    if isinstance(manager, Manager):
+        code = manager.resumes[0] if manager.resumes else None
+        return isinstance(code, Function) and any(
+            type(each) is cst.ExceptHandler for each in nodes.walk(code.site.node)
+        )
+    lineage = manager.cls.lineage() if isinstance(manager, Instance) else []
+    method = modules.class_member(t, lineage, "__exit__")
+    return isinstance(method, Function) and any(map(nodes.returned, nodes.walk(method.site.node)))
 
 
 def _enter(t: Machine, manager: Value, site: Site) -> tuple[Context, Value]:

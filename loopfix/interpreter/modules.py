@@ -77,7 +77,9 @@ def _run_items(t: Machine, source: Source, scope: Scope, items: list[Item], *, e
             t.heap.write(scope, item.name, Lazy(define, UNKNOWN, "definition", words))
             if every and item.name in t.wanted:
                 t.force(scope.slots[item.name])  # before a later statement rebinds what it reads
-            elif t.recorder and _is_registered(t, scope, outline, item):
+            elif t.recorder and (
+                _runs_code(outline, item) if every else _is_registered(t, scope, outline, item)
+            ):
                 t.force(scope.slots[item.name])
         elif (imports := outline.imports_in(item)) is not None:
             for imported in imports:
@@ -92,6 +94,12 @@ def _run_items(t: Machine, source: Source, scope: Scope, items: list[Item], *, e
                 for reader in [e for e in put_off if not outline.words(e).isdisjoint(rebound)]:
                     t.force(put_off.pop(reader))  # while the names have the values that it read
             _execute(t, chunk_of(source, item.start, item.end), scope)
+
+
+def _runs_code(outline: Outline, item: Item) -> bool:
+    """Whether making a definition evaluates a class's body, a decorator or a default."""
+    header = outline.bare[item.start : outline.header_end(item)]
+    return item.kind == "class" or "@" in header or "=" in header
 
 
 def _is_registered(t: Machine, scope: Scope, outline: Outline, item: Item) -> bool:
@@ -168,6 +176,9 @@ def _define(t: Machine, source: Source, scope: Scope, item: Item) -> Value:
 
     def fill(cls: Class) -> None:
         _run_items(t, source, cls, members, every=False)
+        for name, member in list(cls.slots.items()) if t.recorder else ():
+            if isinstance(member, Lazy) and member.kind == "assignment":
+                cls.slots[name] = t.force(member)  # while the globals are as its body found them
         methods = (each for each in members if each.kind == "def")
         cls.method_words = {each.name: partial(outline.words, each) for each in methods}
 
@@ -179,6 +190,9 @@ def _define(t: Machine, source: Source, scope: Scope, item: Item) -> Value:
 def bind_import(t: Machine, scope: Scope, importer: str, imported: Import) -> None:
     if imported.member == "*":
         scope.stars.append(_module(t, importer, imported.level, imported.module))
+        if t.recorder and not t.loading:
+            _follow_import(t, scope, t.resolver.files(importer, imported))
+        _bind_over(t, scope, scope.stars[-1])
     elif not imported.level and t.resolver.is_library(imported.module):
         t.heap.write(scope, imported.bound_name, _imported(t, importer, imported))
     else:
@@ -191,11 +205,29 @@ def bind_import(t: Machine, scope: Scope, importer: str, imported: Import) -> No
             _follow_import(t, scope, t.resolver.files(importer, imported))
 
 
+def _bind_over(t: Machine, scope: Scope, star: Value) -> None:
+    """A star import replaces the settings and definitions that come before it."""
+    for name, old in list(scope.slots.items()):
+        is_import = isinstance(old, (Symbol, Module)) or getattr(old, "kind", "") == "import"
+        if not isinstance(name, str) or name.startswith("_") or is_import:
+            continue
+        if not isinstance(star, Module):
+            t.notes.doubts(f"a star import may replace `{name}`")
+            if t.recorder and not (isinstance(star, Symbol) and star.is_steady):
+                t.heap.write(scope, name, t.one_of([old, UNKNOWN]))
+        elif (theirs := t.load(star)) and (name in theirs.slots or starred(t, theirs, name)):
+            new = member(t, star, name) or UNKNOWN
+            t.heap.write(scope, name, t.one_of([old, new]) if "__all__" in theirs.slots else new)
+
+
 def _follow_import(t: Machine, scope: Scope, paths: list[str]) -> None:
     """For a proof, what a module does as it is imported counts."""
     for path in paths:
-        if path not in t.modules and (_is_late(t, scope) or t.acts_on_import(path)):
+        is_late = _is_late(t, scope)
+        if path not in t.modules and (is_late or t.acts_on_import(path)):
+            outer, t.imports_late = t.imports_late, is_late
             run_in_full(t, t.resolver.workspace.source(path), "module")
+            t.imports_late = outer
         elif "\n@" in t.resolver.workspace.text(path):  # it may register its definitions
             load(t, path)
 
@@ -203,7 +235,7 @@ def _follow_import(t: Machine, scope: Scope, paths: list[str]) -> None:
 def _is_late(t: Machine, scope: Scope) -> bool:
     """Whether an import comes after code that a fix may move something to."""
     kinds = (value.kind for value in scope.slots.values() if isinstance(value, Lazy))
-    return bool(t.ctx.activation.function) or "definition" in kinds
+    return t.imports_late or bool(t.ctx.activation.function) or "definition" in kinds
 
 
 def _imported(t: Machine, importer: str, imported: Import) -> Value:

@@ -152,6 +152,7 @@ def binary(t: Machine, name: str, left: Value, right: Value, site: Site) -> Valu
     if name == "Modulo" and isinstance(first, str):
         formats.with_percent(t, first, right, site)
     if is_text(left) or is_text(right):
+        havoc.run_special_methods(t, site, [left, right])
         return text(left, right)
     if isinstance(left, Instance) or isinstance(right, Instance):
         return havoc.opaque_call(t, site, left, {name: right})

@@ -21,6 +21,7 @@ from loopfix.interpreter import (
     modules,
     operators,
 )
+from loopfix.interpreter.heap import Written
 from loopfix.interpreter.machine import Flow, Machine
 from loopfix.source import nodes, scopes
 from loopfix.source.outline import Import
@@ -187,18 +188,21 @@ def branch(
 
 def _try(t: Machine, node: cst.Try | cst.TryStar) -> Flow:
     usual: list[Flow] = []
+    written: Written = {}
     t.ctx.activation.has_python_test |= bool(node.handlers)
 
     def attempt() -> Flow:
         caught = {word for h in node.handlers for word in (nodes.words(h.type) if h.type else "*")}
         routine = not caught or not _ROUTINE_ERRORS.isdisjoint(caught)
-        with t.within(t.ctx if routine else t.under("try", t.site(node))):
+        with t.within(t.ctx if routine else t.under("try", t.site(node))), t.heap.attempt() as seen:
             flow = run(t, node.body)
+        written.update(seen)
         usual.append(run(t, node.orelse.body) if node.orelse and flow is Flow.NEXT else flow)
         return usual[0]
 
     def handle(handler: cst.ExceptHandler | cst.ExceptStarHandler) -> Flow:
         with t.within(t.under("test", t.site(handler))):
+            t.interrupted(written)
             if handler.name:
                 assign(t, handler.name.name, UNKNOWN)
             return run(t, handler.body)
@@ -228,6 +232,8 @@ def _match(t: Machine, node: cst.Match) -> Flow:
     def case(each: cst.MatchCase) -> Flow:
         for target in nodes.targets(each.pattern):
             assign(t, target, UNKNOWN)
+        if each.guard:
+            t.notes.observe(t.evaluate(each.guard))
         return run(t, each.body)
 
     t.evaluate(node.subject)

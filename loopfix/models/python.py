@@ -205,7 +205,7 @@ def _zip(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
     columns = [containers.consume(t, source, args.site) for source in sources]
     if columns and all(column.exact for column in columns) and not args.more_positional:
         rows = zip(*(column.values for column in columns), strict=False)
-        return Seq("list", [Seq("tuple", row, t.tick()) for row in rows], t.tick())
+        return Seq("iterator", [Seq("tuple", row, t.tick()) for row in rows], t.tick())
     row = [containers.element_of(t, source) for source in sources]
     zipped = Seq("list", [Seq("tuple", row, t.tick(), not args.more_positional)], t.tick(), False)
     zipped.steps = containers.steps_in(args.first()) if symbol.name.endswith("enumerate") else None

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.events import How
 from loopfix.facts.marks import NO_MARKS, PROBED
@@ -34,7 +32,6 @@ from loopfix.models.tracer import Model, Tracer
 from loopfix.specs.generated import names_in
 
 # The trace keeps a private attribute under the name that its class writes.
-_MANGLED = re.compile(r"^_[A-Z][^\W_]*(?=__\w)(?!.*__$)")
 _BUILTIN_TYPES = frozenset(f"builtins.{n}" for n in "list tuple dict str int float bool".split())
 
 
@@ -84,7 +81,7 @@ def _is_a(value: Value, kind: Value) -> bool | None:
 def _has_own_test(kind: Class) -> bool:
     """Whether a class may count objects that do not inherit from it as its own."""
     is_protocol = any(base.endswith(".Protocol") for base in kind.foreign_bases())
-    return is_protocol or kind.has_metaclass or "__subclasshook__" in kind.slots
+    return is_protocol or bool(kind.metaclass) or "__subclasshook__" in kind.slots
 
 
 def _hasattr(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
@@ -97,7 +94,7 @@ def _has(t: Tracer, args: Arguments) -> bool | None:
     text = const_of(name)
     if not isinstance(base, Instance) or not isinstance(text, str):
         return None
-    text = _MANGLED.sub("", text)
+    text = attributes.as_written(text)
     if text in base.slots:
         return None if ABSENT in options_of(base.slots[text]) else True
     if member := modules.class_member(t, base.cls.lineage(), text):
@@ -116,7 +113,7 @@ def _getattr(t: Tracer, symbol: Symbol, args: Arguments) -> Value | None:
     found = len(args.positional) < 3 or _has(t, args)
     if found is False:
         return args.positional[2]
-    value = attributes.get(t, args.first(), _MANGLED.sub("", name), args.site)
+    value = attributes.get(t, args.first(), name, args.site)
     return value if found else join([value, args.positional[2]])
 
 

@@ -9,7 +9,7 @@ import libcst as cst
 from loopfix.core.sites import Site
 from loopfix.facts.context import Activation, Frame, Slot
 from loopfix.facts.flow_events import NoStart, Unset
-from loopfix.facts.graph import ancestors, tensors_of
+from loopfix.facts.graph import feeding, tensors_of, walk
 from loopfix.facts.queries import is_none, is_same, is_tensor, leaves, options_of
 from loopfix.facts.values import ABSENT, Const, Scope, Tensor, Value
 from loopfix.models.tracer import Tracer
@@ -21,6 +21,7 @@ _PRODUCTS = ("multiply", "matrixmultiply", "matmul", "matvec", "einsum")
 _COPIES = ("identity", "constant", "convert_to_tensor", "cast", "stop_gradient")
 _OPS = ("tf.", "ops.", "keras.ops.", "K.", "abs", "min", "max")
 _OPEN = "\0"  # in the form of some code: what it does with zero is not known
+_SIGNED = ("minus", "negative", "subtract", "log")
 _MAGNITUDES = frozenset(
     """abs square power pow squared_difference norm l2_loss reduce_std reduce_variance relu size
     count_nonzero exp sigmoid softmax softplus""".split()
@@ -103,7 +104,11 @@ def _arms(value: Value) -> list[Tensor]:
 
 def _may_be_magnitude(value: Value, frame: Frame) -> bool:
     """Whether it may never be below zero, so that a running maximum can start from that."""
-    ops = [each for each in ancestors(value, since=frame.born) if each.born > frame.born]
+
+    def keeping_sign(op: Tensor) -> list[Tensor]:
+        return feeding(op) if op.born > frame.born and op.op.lower() not in _SIGNED else []
+
+    ops = [each for each in walk(value, keeping_sign) if each.born > frame.born]
     squares = (e.inputs for e in ops if e.op.lower() == "multiply" and len(e.inputs) == 2)
     return any(e.op.lower() in _MAGNITUDES for e in ops) or any(is_same(*e) for e in squares)
 

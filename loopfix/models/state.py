@@ -29,11 +29,14 @@ from loopfix.facts.values import (
     ABSENT,
     Const,
     Either,
+    Function,
     Handle,
     Holder,
     Instance,
     Items,
     Map,
+    Method,
+    Partial,
     Plain,
     Seq,
     Tensor,
@@ -102,9 +105,21 @@ def note_store(
 
 
 def keep(t: Tracer, values: list[Value], site: Site, holder: Holder | None = None) -> None:
-    for value in values:
+    for value in values if t.recorder else (e for each in values for e in _with_bound(each)):
         if isinstance(value, (Variable, Handle, Instance)):
             t.use(value, How.KEPT, site, holder=holder)
+
+
+def _with_bound(value: Value) -> list[Value]:
+    """A bound method holds its object, and a closure the locals that it reads."""
+    if isinstance(value, Method):
+        return [value.receiver]
+    if isinstance(value, Partial):
+        return [*_with_bound(value.callee), *value.positional, *value.keywords.values()]
+    if isinstance(value, Function) and value.closure.parent:
+        held = (value.closure.slots.get(name, ABSENT) for name in nodes.words(value.site.node))
+        return [leaf for each in (*held, *value.defaults.values()) for leaf in leaves(each)]
+    return [value]
 
 
 def note_captured(t: Tracer, holder: Holder, key: Hashable, value: Value, site: Site) -> None:

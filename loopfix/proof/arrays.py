@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from loopfix.facts.conversion import type_of
+from loopfix.facts.graph import tensors_of, walk
 from loopfix.facts.indices import bounds_of, run_of, sum_of
 from loopfix.facts.queries import array_of, const_of
 from loopfix.facts.terms import Log, Role, Term
@@ -22,8 +23,8 @@ _ACCESSES = (*_STORES, *_READS)
 
 def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
     log = matcher.before
-    updates = (step for step in log.steps if getattr(step.value, "updates", "") == "array")
-    writes = [step for step in updates if touches(step.site, claim.mended)]
+    renewed = dict(zip(_updates(log), _updates(matcher.after), strict=False))
+    writes = [step for step in _updates(log) if touches(step.site, claim.mended)]
     if not claim.intent.keeps_write or not writes:
         return
     if {pair.old for pair in matcher.pairs}.isdisjoint(writes):
@@ -33,8 +34,11 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
         if write.site and (name := write.site.name_given):
             yield Verdict(f"`{name}` may be meant as a second version of the array")
         array, traced = write.value.array, write.ctx and write.ctx.traced
-        for read in (e for e in log.steps if e.head in _READS and _is_of_start(e, write.value)):
-            yield Verdict(f"{named(read.site)} would still read the array from before the loop")
+        for read in _stale_reads(matcher.after, renewed.get(write)):
+            yield Verdict(f"{named(read.site)} would still read the array from before the write")
+        is_shaped = array and array.args and array.args.get("element_shape")
+        if not is_shaped and any(each.over == "dataset" for each in write.value.ctx.loop_frames()):
+            yield Verdict("a loop over a dataset would forget the shape of the array's elements")
         grows = array and array.args and const_of(array.args.get("dynamic_size") or NONE, True)
         if grows and traced and traced.is_compiled:
             yield wrong("XLA cannot make an array grow")
@@ -50,13 +54,24 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
         yield from _single_writes(log, writes)
 
 
-def _is_of_start(read: Term, write: Tensor) -> bool:
-    """Whether it comes after the loop, and is of the very array that went in."""
-    frame, made = write.ctx.frame, read.value
-    if not frame or not isinstance(made, Tensor) or made.born < write.born:
-        return False
-    is_outside = set(write.ctx.loop_frames() or [frame]).isdisjoint(made.ctx.frames())
-    return is_outside and read.parts["self"].thing.value is write.array
+def _updates(log: Log) -> list[Term]:
+    return [step for step in log.steps if getattr(step.value, "updates", "") == "array"]
+
+
+def _stale_reads(log: Log, mended: Term | None) -> Iterator[Term]:
+    """Those that come after the write, or in its loop, and are of a version that lacks it."""
+    write = mended and mended.value
+    if not isinstance(write, Tensor) or not (array := write.array):
+        return
+    loops = {each for each in write.ctx.loop_frames() if each.born > array.born}
+    for read in (step for step in log.steps if step.head in _READS):
+        made, version = read.value, read.parts["self"].thing.value or UNKNOWN
+        if not isinstance(made, Tensor) or array_of(version) is not array:
+            continue
+        if made.born > write.born or not loops.isdisjoint(made.ctx.frames()):
+            versions = walk(version, lambda each: tensors_of([*each.inputs[:1], *each.link]))
+            if not any(each.site == write.site for each in versions):
+                yield read
 
 
 def _suits(write: Term, array: Tensor) -> bool:

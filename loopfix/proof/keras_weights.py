@@ -8,7 +8,7 @@ from loopfix.facts.events import How, VariableMade
 from loopfix.facts.queries import const_of, is_none, is_plain
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import LITERAL, Log, Term
-from loopfix.facts.values import Tensor
+from loopfix.facts.values import Instance, Tensor, Value
 from loopfix.proof.claim import Claim, Verdict, named
 from loopfix.proof.readers import Reader, readers_of
 from loopfix.proof.rewrites import is_closed
@@ -19,11 +19,10 @@ _PRODUCTS = ("matmul", "matvec", "tensordot", "conv1d", "conv2d", "add", "subtra
 
 
 def check(log: Log, claim: Claim, old: Term, was: VariableMade) -> Iterator[Verdict]:
-    layer = was.ctx.receiver_before(was.ctx.traced.born) if was.ctx.traced else None
-    policy = layer.term.parts.get("option dtype") if layer and layer.term else None
-    may_be_mixed = policy and (not is_closed(policy) or "mixed" in policy.head)
-    is_set_later = layer and "dtype_policy" in layer.slots
-    if may_be_mixed or is_set_later or Shared.POLICY in log.writes:
+    # A layer's policy also holds for all that it calls.
+    layers = (call.receiver for call in was.ctx.activation.chain())
+    is_named = any(each.head.startswith(f"{LITERAL}'mixed_") for each in log.wholes)
+    if is_named or any(map(_may_be_mixed, layers)) or Shared.POLICY in log.writes:
         yield Verdict("under mixed precision a layer casts its weights, but not its variables")
     if "trainable" in was.args.bound() and is_none(was.args.get("trainable")):
         yield Verdict("`add_weight` may take `trainable=None` for False")
@@ -43,6 +42,14 @@ def check(log: Log, claim: Claim, old: Term, was: VariableMade) -> Iterator[Verd
         elif not _converts(reader, was) and not claim.dialect.keras2:
             where = named(reader.step.site, "other code")
             yield Verdict(f"{where} may not take a Keras 3 weight as it takes a variable")
+
+
+def _may_be_mixed(layer: Value | None) -> bool:
+    if not isinstance(layer, Instance):
+        return False
+    policy = layer.term.parts.get("option dtype") if layer.term else None
+    is_given = policy is not None and (not is_closed(policy) or "mixed" in policy.head)
+    return is_given or "dtype_policy" in layer.slots
 
 
 def check_options(log: Log, was: VariableMade, now: VariableMade) -> Iterator[Verdict]:

@@ -33,6 +33,7 @@ _ROUNDS = {
 }
 # Beside the ops that always give floats, these make fractions of whole numbers.
 _DIVIDES = under("", "Divide divide truediv true_divide divide_no_nan reduce_mean mean norm layer")
+_NUMBER = re.compile(rf"{LITERAL}-?\d")
 _FLOAT_FORMAT = re.compile(r"[ <>^=+\d,.-]*[efg%]")
 
 
@@ -146,7 +147,7 @@ def _suits_floats(term: Term, places: list[Hashable]) -> bool:
     if kind == "FormattedString":
         return all(_FLOAT_FORMAT.fullmatch(word[1:]) for word in words if word.startswith(":"))
     if kind.removeprefix("tf.") in _ARITHMETIC:
-        return not any(map(_is_sequence, term.parts.values()))
+        return all(_is_numeric(part) for place, part in term.parts.items() if place not in places)
     if kind == "argument":  # a second part is an `input_signature`
         return len(term.parts) == 1
     if kind == "result":  # what a dataset or Keras does with it is not followed
@@ -157,9 +158,11 @@ def _suits_floats(term: Term, places: list[Hashable]) -> bool:
     return kind in _SHOWS or kind in _PASSES
 
 
-def _is_sequence(term: Term) -> bool:
-    is_text = term.head.startswith((f"{LITERAL}'", f'{LITERAL}"', "FormattedString"))
-    return is_text or term.head in ("list", "tuple") or getattr(term.value, "kind", "") == "text"
+def _is_numeric(term: Term) -> bool:
+    """A text, a list or a date takes only whole numbers."""
+    value = term.thing.value or UNKNOWN
+    is_typed = isinstance(value, Tensor) or is_number(value) or bool(type_of(value).dtype)
+    return is_typed or bool(_NUMBER.match(term.head))
 
 
 def _ops(log: Log) -> list[Tensor]:

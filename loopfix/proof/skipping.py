@@ -34,7 +34,8 @@ def check(matcher: Matcher, pair: Pair) -> Iterator[Verdict]:
     if not guards:
         return
     event, it = matcher.before.variables.get(term), named(term.site)
-    takes_any_tensor = not tests and (not eager_loops or term.role is Role.VARIABLE)
+    # A loop may have no pass just because the op does not suit its operands.
+    takes_any_tensor = not tests and (term.role is Role.VARIABLE or not (eager_loops or loops))
     # An eager variable that nothing keeps is only a value.
     if event and event.mode != "eager":
         yield Verdict(f"it would be made whatever {named(guards[0])} decides")

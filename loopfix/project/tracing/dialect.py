@@ -38,6 +38,7 @@ _STARTS_EAGER = re.compile(r"\n[\w.]*\.enable_eager_execution\(")
 _EAGER_SWITCH = re.compile(r"run_functions_eagerly(?!\(False)")
 _CONTROL_FLOW_V2 = re.compile(
     r"\.enable_control_flow_v2\(\)\s*(?:#|\n)|\.ENABLE_CONTROL_FLOW_V2 = True"
+    r"""|["']TF_ENABLE_(?:CONTROL_FLOW|WHILE|COND|TENSOR_ARRAY)_V2["'](?!\W+0)"""
 )
 _KERAS_IS_EAGER = re.compile(r"""run_eagerly(?:["']\]?\s*[:=]|\s*=)\s*True\b(?![`.])""")
 _KERAS_MAY_BE_EAGER = re.compile(r"(?:run_eagerly|dynamic)\s*=\s*(?!False)\w")
@@ -87,7 +88,8 @@ def dialect_of(path: str, code: str, resolver: Resolver, options: Options) -> Di
         only_tf2=disabled and not only_tf1,
         starts_eager=".numpy()" in code
         and not (graph or pins.tf1 or "compat" in code or is_near(_ENABLES_EAGER)),
-        control_flow_v2=is_near(_CONTROL_FLOW_V2) or _has_control_flow_v2(code, only_tf1),
+        control_flow_v2=is_near(_CONTROL_FLOW_V2, workspace.text(path))
+        or _has_control_flow_v2(code, only_tf1),
         keras2=keras2,
         is_keras3=not keras2 and "tf_keras" not in code and bool(_OWN_KERAS.search(code)),
         # A switch may be thrown where no trace goes. One that a trace sees overrides this.

@@ -69,9 +69,8 @@ class Heap:
         value = self.label(value) if self.label else value
         for born, written in self._attempts:
             if holder.born <= born:
-                written.setdefault((holder, key), {holder.slots.get(key, ABSENT): None})[value] = (
-                    None
-                )
+                values = written.setdefault((holder, key), {holder.slots.get(key, ABSENT): None})
+                values[value] = None
         self._put(holder, key, value)
 
     def _put(self, holder: Holder, key: Hashable, value: Value) -> None:

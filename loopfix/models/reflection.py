@@ -31,7 +31,6 @@ from loopfix.models import state
 from loopfix.models.tracer import Model, Tracer
 from loopfix.specs.generated import names_in
 
-# The trace keeps a private attribute under the name that its class writes.
 _BUILTIN_TYPES = frozenset(f"builtins.{n}" for n in "list tuple dict str int float bool".split())
 
 

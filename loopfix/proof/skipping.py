@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from itertools import takewhile
 
-from loopfix.facts.terms import LITERAL, Role, Term
+from loopfix.core.sites import Site
+from loopfix.facts.context import Condition, Context, Frame, PythonLoop
+from loopfix.facts.terms import LITERAL, Log, Role, Term
 from loopfix.facts.values import Handle, Instance, Tensor
 from loopfix.proof.claim import Verdict, named
 from loopfix.proof.matching import Matcher, Pair
@@ -41,13 +44,39 @@ def check(matcher: Matcher, pair: Pair) -> Iterator[Verdict]:
         yield Verdict(f"it would be made whatever {named(guards[0])} decides")
     elif caught := [each.site for each in conditions if each.kind in ("try", "expected")]:
         yield Verdict(f"{it} would leave the `try` at line {caught[0].place.line}")
-    elif not _has_fit_operands(term, takes_any_tensor=takes_any_tensor):
+    elif not (
+        _has_fit_operands(term, takes_any_tensor=takes_any_tensor)
+        or _was_built_already(matcher.before, term, guards)
+    ):
         yield Verdict(f"{it} would run, and might fail, where {named(guards[0])} skips it")
 
 
 def cannot_fail(step: Term) -> bool:
     """Whether it makes a constant, or a variable from one."""
     return step.role in (Role.OP, Role.VARIABLE) and _has_fit_operands(step)
+
+
+def _was_built_already(log: Log, term: Term, guards: list[Site]) -> bool:
+    """Whether the same op took the same operands earlier, whatever the guards decide."""
+    assert term.ctx
+    still_around = {each for each in _deciders(term.ctx) if each.site not in guards}
+    return term.role is Role.OP and any(
+        step.head == term.head
+        and _operands(step) == _operands(term)
+        and step.ctx
+        and _deciders(step.ctx) <= still_around
+        for step in takewhile(lambda step: step is not term, log.steps)
+    )
+
+
+def _operands(term: Term) -> dict[Hashable, Term | str]:
+    arrays = {("array", cell): old for cell, old in term.reads.items() if isinstance(cell, int)}
+    parts = [*term.parts.items(), *arrays.items()]
+    return {key: part.head if part.head.startswith(LITERAL) else part for key, part in parts}
+
+
+def _deciders(ctx: Context) -> set[Condition | PythonLoop | Frame]:
+    return {*ctx.conditions, *ctx.loops, *ctx.frames()}
 
 
 def _has_fit_operands(term: Term, *, takes_any_tensor: bool = False, depth: int = 8) -> bool:

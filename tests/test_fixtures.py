@@ -16,6 +16,8 @@ FIXTURES = load_all()
 FIXABLE = [fixture for fixture in FIXTURES if fixture.fix in ("safe", "unsafe")]
 PROBE = Path(__file__).with_name("variables_probe.py")
 COMMENT = re.compile(r"#.*")
+# NumPy pads a float to the width of its longest neighbour.
+FLOAT = re.compile(r" *(-?\d+\.\d*) *")
 UPDATE = "If that is meant, run: python3 scripts/test.py --quick --update-snapshots"
 
 
@@ -44,7 +46,15 @@ def assert_runs_right(fixture, sources, folder, engine):
     outcome = engine.run(script)
     program = "\n".join(sources.values())
     assert not outcome.error, program
-    assert outcome.prints.splitlines() == expected, program
+    assert_same_output(outcome.prints.splitlines(), expected, program)
+
+
+def assert_same_output(lines, expected, program=""):
+    """The last digits of a float32 depend on the processor."""
+    printed, wanted = (FLOAT.split("\n".join(each)) for each in (lines, expected))
+    assert printed[::2] == wanted[::2], (lines, program)
+    numbers = pytest.approx(list(map(float, wanted[1::2])), rel=2e-6)
+    assert list(map(float, printed[1::2])) == numbers, program
 
 
 @each(FIXTURES)
@@ -105,7 +115,8 @@ def test_tensorflow_confirms_the_claim(fixture, engine, tmp_path, request):
     if fixture.fails(engine):
         assert fixture.fails(engine) in outcome.error
     else:
-        assert (outcome.prints.splitlines(), outcome.error) == (fixture.header["wrong"], "")
+        assert not outcome.error
+        assert_same_output(outcome.prints.splitlines(), fixture.header["wrong"])
 
 
 @each_on_its_engines(FIXABLE)

@@ -34,6 +34,7 @@ UNTELLING = (
     "'tuple' object has no attribute",
     "Incompatible shapes: [",  # any two operands that do not broadcast
     "'NoneType' object has no attribute",  # a traced method outlived its object
+    "`variable += value`",  # for any variable, wherever it is made
 )
 
 
@@ -158,7 +159,7 @@ def test_explain_leads_from_each_real_error_to_its_rule(fixture, engine, tmp_pat
     error = request.getfixturevalue(engine).run(tmp_path / "main.py").error
     codes = {expected.code for expected in fixture.expected}
     # A variable's initial value can fail first. Quoting that twice would mislead --traceback.
-    codes |= {"LF002"} if "LF001" in codes else set()
+    codes |= {"LF002"} if codes & {"LF001", "LF004"} else set()
     is_found = not codes.isdisjoint(causes(error))
     assert is_found != any(text in error for text in UNTELLING), error
 

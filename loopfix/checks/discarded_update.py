@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from loopfix.checks.reporting import Reporter, chain, is_traced
-from loopfix.facts.events import Discarded, Evaluation, Gathered
+from loopfix.facts.events import Discarded, Evaluation
 from loopfix.facts.repairs import LostCopy, LostWrite
 from loopfix.specs import graphs
 
@@ -36,7 +36,7 @@ def _runs_by_itself(event: Discarded) -> bool:
 def _can_be_found_again(reporter: Reporter, event: Discarded) -> bool:
     """An op can be fetched by its name, and a training op outside a loop from its collection."""
     tensor = event.tensor
-    if any(each.collection == "operations" for each in reporter.events(Gathered)):
+    if reporter.finds_ops_by_name():
         return True
     is_collected = tensor.updates == "weights" and not event.ctx.loop_frames()
     return is_collected or bool(tensor.args and "name" in tensor.args.keywords)

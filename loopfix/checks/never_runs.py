@@ -22,6 +22,7 @@ def check(reporter: Reporter) -> None:
         frame = uses[0].frame
         starts = (start for each in tensors_of(frame.carried) for start in each.link[:1])
         is_fed = any(reporter.trace.is_used(each, How.CALLED) for each in starts)
+        is_fed |= frame.mode == "graph" and reporter.finds_ops_by_name()
         if is_fed or not all(_false_part(each.frame.condition) for each in uses):
             continue
         is_sound = frame.api in loops.WHILE_LOOPS and not reporter.has_broken(frame)

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from loopfix.core.findings import Finding, Mode, Options, Related, Severity
 from loopfix.core.sites import Site
 from loopfix.facts.context import Context, Frame, PythonLoop, Region, Traced
-from loopfix.facts.events import ArrayAccess, Discarded, Event, Trace
+from loopfix.facts.events import ArrayAccess, Discarded, Event, Gathered, Trace
 from loopfix.facts.repairs import Mistake
 
 E = TypeVar("E", bound=Event)
@@ -54,6 +54,9 @@ class Reporter:
     def has_broken(self, frame: Frame) -> bool:
         """Whether a finding says that a loop, or one of its variables, breaks its contract."""
         return not self.broken.isdisjoint([frame, *frame.carried])
+
+    def finds_ops_by_name(self) -> bool:
+        return any(each.collection == "operations" for each in self.events(Gathered))
 
     def enabled(self, *codes: str) -> str:
         """The first of the codes that is selected, or the empty string."""

@@ -260,6 +260,12 @@ def _run_together(first: ArrayAccess, second: ArrayAccess) -> bool:
     return any(each.result_of in _loops(first) for each in sources)
 
 
+def _never_runs(access: ArrayAccess) -> bool:
+    """Whether its loop starts past its bound, as one does for a phase that is switched off."""
+    run = run_of(access.args.get("index"))
+    return bool(run and run.bound and (run.first.beyond(run.bound) or 0) > 0)
+
+
 def _repeats_itself(access: ArrayAccess) -> bool:
     return bool(_loops(access)) and sum_of(access.args.get("index")).base is None
 
@@ -269,7 +275,7 @@ def _check_repeats(reporter: Reporter, accesses: list[ArrayAccess]) -> None:
     if not accesses:
         return
     array = accesses[0].array
-    sure = [each for each in accesses if _surely_with(each, each)]
+    sure = [each for each in accesses if _surely_with(each, each) and not _never_runs(each)]
     writes = [each for each in sure if each.method == "write"]
     reads = [each for each in sure if each.method == "read"]
     if _option(array, "clear_after_read", True) is not True:

@@ -218,6 +218,7 @@ def _call_method(t: Tracer, receiver: Value, name: str, args: Arguments) -> Valu
         t.notes.reads([Shared.FULL_NAMES])
     if name == "get" and isinstance(receiver, Map):
         python_uses.note_looked_up(t, receiver, args)
+        state.note_optional(receiver.slots.get(const_of(args.first())))
     if name == "format" and isinstance(template := const_of(receiver), str):
         formats.with_method(t, template, args)
     if name == "set_shape":

@@ -113,6 +113,8 @@ def _getattr(t: Tracer, symbol: Symbol, args: Arguments) -> Value | None:
     if found is False:
         return args.positional[2]
     value = attributes.get(t, args.first(), name, args.site)
+    if len(args.positional) > 2:
+        state.note_optional(value)
     return value if found else join([value, args.positional[2]])
 
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
+from loopfix.core.sites import Site
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.context import Context
 from loopfix.facts.events import Evaluation, Evaluator, How
@@ -12,6 +15,7 @@ from loopfix.facts.terms import Role
 from loopfix.facts.values import (
     ABSENT,
     NONE,
+    Const,
     Handle,
     Items,
     Manager,
@@ -34,8 +38,7 @@ def evaluate(t: Tracer, how: Evaluator, fetches: Value, args: Arguments) -> Valu
     t.emit(Evaluation(args.site, t.ctx, t.mode, how, fetches, has_feeds))
     t.has_effect()
     fed = (key for each in args.values() if isinstance(each, Map) for key in each.slots)
-    if any(map(is_text, leaves(fetches))) or any(isinstance(key, str) for key in fed):
-        graph_collections.note_ops_read(t, args.site)
+    _note_names(t, [fetches, *(Const(key) for key in fed if isinstance(key, str))], args.site)
     if how == "numpy":
         t.notes.is_a(Role.PURE)
     elif t.runs_eagerly or t.escaped or t.has_hooks:  # the graph may call back into Python
@@ -52,6 +55,12 @@ def evaluate(t: Tracer, how: Evaluator, fetches: Value, args: Arguments) -> Valu
     result = Plain("data", frozenset([OPAQUE, *t.ctx.loops]))
     t.notes.is_fresh(result)
     return result
+
+
+def _note_names(t: Tracer, wanted: Iterable[Value], site: Site) -> None:
+    """A session takes a name for a fetch or a feed, and so may reach any op."""
+    if any(is_text(leaf) for each in wanted for leaf in leaves(each)):
+        graph_collections.note_ops_read(t, site)
 
 
 def run(t: Tracer, args: Arguments) -> Value:
@@ -147,6 +156,8 @@ def enter_session(t: Tracer, session: Handle) -> tuple[Context, Value]:
 def call_method(t: Tracer, handle: Handle, name: str, args: Arguments) -> Value | None:
     if handle.kind == "session" and name == "run":
         return run(t, args)
+    if handle.kind == "session" and name in ("make_callable", "partial_run_setup"):
+        _note_names(t, args.values(), args.site)
     if handle.kind == "iterator" and name == "get_next":
         t.notes.is_a(Role.ACTION if t.mode == "graph" else Role.EFFECT)
         element = structures.fed(t, name, args.site, getattr(handle, "element", None))

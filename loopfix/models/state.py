@@ -73,6 +73,12 @@ def is_assigned_here(t: Tracer, name: Hashable, site: Site) -> bool:
     return name in _attributes_changed_in(t.resolver.workspace.source(site.chunk.path))
 
 
+def note_optional(value: Value | None) -> None:
+    """It is read in a way that allows for its absence, so to be there at all may tell something."""
+    if isinstance(value, Tensor) and value.store:
+        value.store.replaces = True
+
+
 def note_store(
     t: Tracer, holder: Holder, key: Hashable, added: Value, site: Site, collection: str = ""
 ) -> None:

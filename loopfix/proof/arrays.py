@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import combinations
 
 from loopfix.facts.conversion import type_of
 from loopfix.facts.graph import tensors_of, walk
@@ -52,6 +53,8 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
             )
     if any(map(is_in_graph, writes)):
         yield from _single_writes(log, writes)
+        yield from _single_reads(log, writes)
+        yield from _own_buffers(writes)
 
 
 def _updates(log: Log) -> list[Term]:
@@ -120,10 +123,39 @@ def _single_writes(log: Log, mended: list[Term]) -> Iterator[Verdict]:
         for other in accesses:
             is_after = other.head in _READS and not (other.ctx and other.ctx.frame)
             roots = {array_of(each.parts["self"].value or UNKNOWN) for each in (write, other)}
-            if other is not write and not is_after and (len(roots) == 1 or None in roots):
-                indices = [_index(write), _index(other)]
-                if not all(map(is_closed, indices)) or indices[0].head == indices[1].head:
-                    yield Verdict(f"{named(other.site)} may use the same place, which then fails")
+            is_rival = other is not write and not is_after and (len(roots) == 1 or None in roots)
+            if is_rival and not _are_apart(write, other):
+                yield Verdict(f"{named(other.site)} may use the same place, which then fails")
+
+
+def _single_reads(log: Log, mended: list[Term]) -> Iterator[Verdict]:
+    """A read clears a place that was written, where one that was not gives zeros each time."""
+    for array in dict.fromkeys(getattr(each.value, "array", None) for each in mended):
+        if array and array.args and const_of(array.args.get("clear_after_read")) is False:
+            continue
+        reads = [
+            step
+            for step in log.steps
+            if step.head in _READS and array_of(step.parts["self"].value or UNKNOWN) is array
+        ]
+        for first, second in combinations(reads, 2):
+            if first.site != second.site and not _are_apart(first, second):
+                yield Verdict(f"{named(second.site)} may read a place that is already cleared")
+
+
+def _own_buffers(mended: list[Term]) -> Iterator[Verdict]:
+    """An array keeps no copy, and a reference variable hands out its own memory."""
+    for write in mended:
+        value = (write.parts.get(1) or write.parts.get("value") or write).thing
+        while value.head == "tf.identity" and "input" in value.parts:
+            value = value.parts["input"].thing
+        if value.role is Role.VARIABLE or getattr(value.value, "updates", "") == "variable":
+            yield Verdict(f"{named(write.site)} may store a variable's memory, which then changes")
+
+
+def _are_apart(first: Term, second: Term) -> bool:
+    indices = [_index(first), _index(second)]
+    return all(map(is_closed, indices)) and indices[0].head != indices[1].head
 
 
 def _index(access: Term) -> Term:

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from loopfix.facts.context import Frame, FrameMark
 from loopfix.facts.events import How, VariableMade
-from loopfix.facts.queries import is_handle, is_none, marks_of
+from loopfix.facts.queries import const_of, is_none, marks_of
 from loopfix.facts.shared import Shared
-from loopfix.facts.terms import Log, Role, Term, computed_from
+from loopfix.facts.terms import NAME, Log, Role, Term, computed_from
 from loopfix.facts.values import Tensor
-from loopfix.proof import listings
+from loopfix.proof import graph_lists, listings
 from loopfix.proof.claim import Verdict, named, wrong
-from loopfix.proof.graphs import is_drawn_data, is_initializer
+from loopfix.proof.graphs import is_drawn_data
 from loopfix.proof.matching import Matcher
 from loopfix.proof.owners import holders_of
 from loopfix.proof.sharing import entry_of
@@ -20,24 +20,21 @@ from loopfix.specs.loops import PRIMED_LOOPS
 
 
 def check(matcher: Matcher, was: VariableMade, now: VariableMade) -> Iterator[Verdict]:
-    yield from _starts(matcher.after, now)
+    if not now.ctx.assumed:
+        yield from graph_lists.check(matcher.after, now)
+    yield from _starts(now)
     if was.maker.kind == "get_variable":
         yield from _reused(matcher.before, was, now)
     else:
         yield from _made_once(matcher.before, was, now)
         yield from _owned(matcher.before, was)
+    if was.value.term and _may_train(matcher.before):
+        yield from listings.check_sum(matcher.before, was.value.term, was)
     yield from _not_written(matcher.before, was)
     yield from listings.check_gradient(matcher.before, was)
 
 
-def _starts(log: Log, now: VariableMade) -> Iterator[Verdict]:
-    if not now.ctx.assumed and not _is_initialised(log, now):
-        yield Verdict("it is made after the initializer, which does not cover it")
-    savers = [
-        step for step in log.steps if step.head == "tf.train.Saver" and _in_graph_of(step, now)
-    ]
-    if not now.ctx.assumed and not _is_before_one(savers, now):
-        yield Verdict("it is made after the saver, which does not hold it")
+def _starts(now: VariableMade) -> Iterator[Verdict]:
     if now.ctx.traced and now.ctx.traced.kind == "dataset":
         yield Verdict("it would still be made in a dataset's function")
     if _may_be_of_frame(now):
@@ -51,6 +48,8 @@ def _starts(log: Log, now: VariableMade) -> Iterator[Verdict]:
 def _reused(log: Log, was: VariableMade, now: VariableMade) -> Iterator[Verdict]:
     """A later `get_variable` checks its shape and dtype, and calls no callable."""
     reusers = [each for each in log.variables.values() if each.reused]
+    if not reusers and any(_has_same_name(was, each) for each in log.variables.values()):
+        yield Verdict("another `get_variable` asks for its name, and does not reuse it")
     shapes = {getattr(e.value, "shape", None) for e in (was, *reusers) if e.site == was.site}
     if len(shapes) > 1 and "shape" in now.args.keywords and "shape" not in was.args.keywords:
         yield Verdict("a `get_variable` that reuses it would now ask for another shape")
@@ -64,6 +63,15 @@ def _reused(log: Log, was: VariableMade, now: VariableMade) -> Iterator[Verdict]
     start = [now.initial.term] if now.initial and now.initial.term else []
     if now.deferred and now.reused and any(map(is_drawn_data, computed_from(start))):
         yield Verdict("a `get_variable` that reuses it would skip a draw, and shift the later ones")
+
+
+def _has_same_name(first: VariableMade, second: VariableMade) -> bool:
+    if first is second or second.maker.kind != "get_variable" or first.ctx.assumed:
+        return False
+    names = [const_of(each.args.get("name")) for each in (first, second)]
+    scopes = {each.ctx.variable_scope for each in (first, second)}
+    is_one_graph = first.ctx.graph is second.ctx.graph and first.ctx.loops == second.ctx.loops
+    return names[0] is not None and names[0] == names[1] and len(scopes) == 1 and is_one_graph
 
 
 def _made_once(log: Log, was: VariableMade, now: VariableMade) -> Iterator[Verdict]:
@@ -94,8 +102,6 @@ def _not_written(log: Log, was: VariableMade) -> Iterator[Verdict]:
 
 def _owned(log: Log, was: VariableMade) -> Iterator[Verdict]:
     """Only the graph lists a plain variable, so no object may be asked for it."""
-    if was.value.term and _trains(log):
-        yield from listings.check_sum(log, was.value.term, was)
     if was.ctx.receiver_before(was.args.started):
         if listing := listings.first_used(log):
             yield Verdict(f"{named(listing.site)} would not list it")
@@ -105,6 +111,13 @@ def _owned(log: Log, was: VariableMade) -> Iterator[Verdict]:
 
 def _trains(log: Log) -> bool:
     return any(head in log.by_head for head in (".minimize", ".apply_gradients", "tf.gradients"))
+
+
+def _may_train(log: Log) -> bool:
+    """So may a library call that has no record, or one that adds to the collections."""
+    callees = (step.parts.get("callee", step).thing for step in log.script_calls)
+    is_unknown = any(each.head.startswith(NAME) for each in callees)
+    return _trains(log) or is_unknown or Shared.COLLECTIONS in log.writes
 
 
 def _is_found(log: Log, term: Term) -> bool:
@@ -127,7 +140,10 @@ def _is_twin(log: Log, first: VariableMade, second: VariableMade) -> bool:
     if frame and (arm := second.ctx.frame) and not frame.is_loop and _are_arms(frame, arm):
         return True
     owners = {each.ctx.receiver_before(each.args.started) for each in (first, second)}
-    if _trains(log) and len(owners) == 1:  # a model may be built twice, to train and to test
+    # A model may be built twice, to train and to test. Two random ones would not even start alike.
+    start = [first.initial.term] if first.initial and first.initial.term else []
+    is_random = any(each.role is Role.DRAW for each in computed_from(start))
+    if (_trains(log) or is_random) and len(owners) == 1:
         return True
     holders = holders_of(log, first.value)
     if holders and holders == holders_of(log, second.value):
@@ -163,24 +179,6 @@ def _waits(event: VariableMade) -> bool:
     start = [event.initial.term] if event.initial and event.initial.term else []
     ops = (term.ctx for term in computed_from(start) if type(term.value) is Tensor)
     return any(ctx and ctx.is_in("control_dependencies") and not ctx.lifted for ctx in ops)
-
-
-def _is_initialised(log: Log, event: VariableMade) -> bool:
-    """An initializer covers only the variables that were made before it was built."""
-    built = filter(is_initializer, log.steps)
-    return _is_before_one([step for step in built if "local" not in step.head], event)
-
-
-def _in_graph_of(step: Term, event: VariableMade) -> bool:
-    graph = step.ctx.graph if step.ctx else None
-    return graph is event.ctx.graph or not is_handle(graph, "graph")
-
-
-def _is_before_one(steps: list[Term], event: VariableMade) -> bool:
-    """Whether one of the ops is built after the variable. One with a list may leave it out."""
-    steps = [step for step in steps if not step.parts.keys() & {0, "var_list"}] or steps
-    built = [step.value.born for step in steps if isinstance(step.value, Tensor)]
-    return not built or max(built) > getattr(event.value, "born", 0)
 
 
 def _is_stepped_by_python(event: VariableMade) -> bool:

@@ -105,8 +105,16 @@ def _is_made_with(listing: Term, was: VariableMade) -> bool:
 def _treats_alike(reader: Reader) -> bool:
     if reader.step.head != "builtins.zip":
         return reader.step.head in _ALIKE
+    return not pairs_by_position(reader)
+
+
+def pairs_by_position(reader: Reader) -> bool:
+    """Whether it zips a list of variables with anything but their gradients."""
     others = (part for place, part in reader.step.parts.items() if place != reader.place)
-    return all(any(e.head in _GRADIENTS for e in computed_from([other])) for other in others)
+    return reader.step.head == "builtins.zip" and not all(
+        any(e.head in (*_GRADIENTS, *_GRADIENT_LISTS) for e in computed_from([other]))
+        for other in others
+    )
 
 
 def _first_made(log: Log, was: VariableMade) -> int:

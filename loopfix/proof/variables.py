@@ -63,6 +63,9 @@ def _stops_being_resource(claim: Claim, was: VariableMade, now: VariableMade) ->
 def _start(matcher: Matcher, term: Term, was: VariableMade) -> Iterator[Verdict]:
     """A variable starts once, which will do only for a value that is the same at any time."""
     start, log = term.parts.get(was.maker.value_parameter), matcher.before
+    is_frozen = const_of(was.args.keyword("trainable")) is False
+    if was.maker.kind == "layer" and is_frozen and Shared.SEED in term.reads:
+        yield Verdict("its weights are drawn once and never trained, though they may be noise")
     for part in computed_from([start] if start else []):
         if _may_change(log, part) or part.role in (Role.ACTION, Role.OPAQUE, Role.EFFECT):
             yield Verdict(f"it would take the value of {named(part.site, 'its input')} only once")

@@ -9,7 +9,9 @@ def body(i):
 -    w = {}
 +    w = {}
     return i + tf.size(w)
-print(tf.Session().run(tf.while_loop(lambda i: i < 2, body, [0])))
+count, sess = tf.while_loop(lambda i: i < 2, body, [0]), tf.Session()
+sess.run(tf.global_variables_initializer())
+print(sess.run(count))
 """
 ALONE = """\
 for make in [lambda: {}, lambda: {}]:

@@ -290,7 +290,8 @@ class _Reach:
                     t.escaped_names.add((owner, name))
                     t.heap.exposed.add(value)
                     self._definition(owner, value)
-                if not attributes or value.words().isdisjoint(attributes):  # else it may be set
+                words = value.words() if attributes else frozenset()
+                if "class" not in words or words.isdisjoint(attributes or ()):  # else it may be set
                     continue
             if isinstance(value, Lazy) and value.kind == "assignment" and value.compute:
                 value.then = value.then or partial(_havoc_later, t, self.site)

@@ -24,7 +24,7 @@ from loopfix.source.imports import Resolver
 
 _ENOUGH_STEPS = 10**9  # a proof is bounded by its depth
 _STEPS_PER_FIX = 300
-_LAST_CHANCE = 15_000
+_LAST_CHANCE = 40_000  # a module's definitions may use up much of it, however shallow the trace
 _WITHIN_REACH = (Shared.OBJECTS, Shared.COLLECTIONS, Shared.FILES, Shared.ENVIRONMENT)
 
 
@@ -51,6 +51,7 @@ def log_of(
             for name in sorted(survey.edited)
             if (t.modules[path], name) in t.escaped_names
         ]
+        t.notes.started |= not survey.is_script
         _call_escaped(t, survey, site)
         for scope in scopes:
             t.notes.observe(scope)

@@ -129,6 +129,15 @@ class _Step:
         self.is_call = False
 
 
+def _uses_up(user: cst.CSTNode | None, generator: cst.CSTNode) -> bool:
+    """Whether a call takes all of a generator's items before it goes on."""
+    if not isinstance(user, cst.Call):
+        return False
+    callee = user.func
+    name = callee.attr.value if isinstance(callee, cst.Attribute) else nodes.dotted(callee)
+    return name in _CONSUMERS or any(arg.star and arg.value is generator for arg in user.args)
+
+
 def _is_set_anew(holder: Holder, key: Hashable, old: Value) -> bool:
     """What unseen code may change is unknown from then on, whenever that code runs."""
     new = holder.slots.get(key, ABSENT)
@@ -158,10 +167,14 @@ class LogRecorder(Recorder):
     def _is_loading(self) -> bool:
         return self._context()[1]
 
+    @property
+    def spent(self) -> int:
+        return max(self._steps_taken, self._snapshots.size // _VALUES_PER_STEP)
+
     @contextmanager
     def step(self, head: str, site: Site) -> Iterator[None]:
         self._steps_taken += not self._is_loading
-        if max(self._steps_taken, self._snapshots.size // _VALUES_PER_STEP) > self.most_steps:
+        if self.spent > self.most_steps:
             raise TooLongError
         step = _Step(head, site)
         self._steps.append(step)
@@ -182,10 +195,8 @@ class LogRecorder(Recorder):
         serial, user = Holder(0).serial, self._steps[-2].site
         with self._heap.watch() as changes:
             yield
-        callee = user.node.func if user and isinstance(user.node, cst.Call) else None
-        name = callee.attr.value if isinstance(callee, cst.Attribute) else nodes.dotted(callee)
         own = scopes.loop_names(site.node)
-        if name not in _CONSUMERS and any(
+        if not _uses_up(user and user.node, site.node) and any(
             holder.serial < serial and key not in own and _is_set_anew(holder, key, old)
             for (holder, key), old in changes.items()
             if type(holder) is not Holder or isinstance(key, Plain)  # an array's version

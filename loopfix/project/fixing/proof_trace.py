@@ -24,7 +24,7 @@ from loopfix.source.imports import Resolver
 
 _ENOUGH_STEPS = 10**9  # a proof is bounded by its depth
 _STEPS_PER_FIX = 300
-_LAST_CHANCE = 40_000  # a module's definitions may use up much of it, however shallow the trace
+_LAST_CHANCE = 15_000
 _WITHIN_REACH = (Shared.OBJECTS, Shared.COLLECTIONS, Shared.FILES, Shared.ENVIRONMENT)
 
 
@@ -42,6 +42,8 @@ def log_of(
     ):
         name = "__main__" if path == survey.entry and survey.is_script else "module"
         modules.run_in_full(t, resolver.workspace.source(path), name)
+    if depth == 1 and not survey.is_script:  # a library's definitions cost the same at any depth
+        t.recorder.most_steps += t.recorder.spent
     scopes = [t.modules[path] for path in (survey.entry, *survey.edited_files)]
     ctx, site = root_context(t, scopes[0])
     with t.within(ctx._replace(root=(survey.entry, ""))):

@@ -20,6 +20,13 @@ SECTIONS = ["What it does", "Why it is bad", PRINTS, "Example", "Use instead", "
 TENSORFLOW_CODES = [code for code in RULES if not code.startswith("LF9")]
 # Printed by releases older than either engine.
 HISTORIC = {"The node … has inputs from different frames."}
+# Whose error a rule's program may meet first. Quoting one twice would mislead --traceback.
+FAILS_AS = {
+    "LF001": "LF002",  # this and the next: the variable's initial value
+    "LF004": "LF002",
+    "LF002": "LF005",  # a constant that is kept, like any tensor
+    "LF103": "LF112",  # a read of the array that was not written
+}
 # No page may claim these: too much else prints them, or they come from another mistake.
 UNTELLING = (
     "a weight is negative",  # the program's own `raise`
@@ -158,8 +165,7 @@ def test_explain_leads_from_each_real_error_to_its_rule(fixture, engine, tmp_pat
     write_sources(tmp_path, fixture.sources)
     error = request.getfixturevalue(engine).run(tmp_path / "main.py").error
     codes = {expected.code for expected in fixture.expected}
-    # A variable's initial value can fail first. Quoting that twice would mislead --traceback.
-    codes |= {"LF002"} if codes & {"LF001", "LF004"} else set()
+    codes |= {FAILS_AS[code] for code in codes & FAILS_AS.keys()}
     is_found = not codes.isdisjoint(causes(error))
     assert is_found != any(text in error for text in UNTELLING), error
 

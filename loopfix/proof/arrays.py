@@ -129,7 +129,7 @@ def _single_writes(log: Log, mended: list[Term]) -> Iterator[Verdict]:
 
 
 def _single_reads(log: Log, mended: list[Term]) -> Iterator[Verdict]:
-    """A read clears a place that was written, where one that was not gives zeros each time."""
+    """A read clears its place, so a second one would fail even after the write."""
     for array in dict.fromkeys(getattr(each.value, "array", None) for each in mended):
         if array and array.args and const_of(array.args.get("clear_after_read")) is False:
             continue

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
-from functools import lru_cache, partial
+from functools import partial
 
 import libcst as cst
 
@@ -44,6 +44,7 @@ from loopfix.interpreter.heap import maybe
 from loopfix.interpreter.machine import Machine
 from loopfix.source import nodes
 from loopfix.source.chunk import chunk_at
+from loopfix.source.memo import by_node
 
 _ANY_CALL = (Shared.OBJECTS, Shared.COLLECTIONS, Shared.ENVIRONMENT, Shared.FILES)
 _LEAVES = frozenset([Const, Symbol, Unknown, Parameter])
@@ -337,7 +338,7 @@ def _age(value: Value) -> tuple[int, int, int]:
     return getattr(value, "born", 0), getattr(value, "serial", 0), value.labelled
 
 
-@lru_cache(maxsize=4096)
+@by_node
 def _free_names(
     function: nodes.Callable, own: frozenset[str]
 ) -> tuple[frozenset[str], list[str], list[str]]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-
 import libcst as cst
 
 from loopfix.core.sites import Site
@@ -12,6 +10,7 @@ from loopfix.facts.queries import const_of, is_number, marks_of
 from loopfix.facts.values import Value
 from loopfix.models.tracer import Tracer
 from loopfix.source import nodes
+from loopfix.source.memo import by_node
 
 _REPORTS = frozenset(["print", "warn", "warning", "info", "debug", "error"])
 
@@ -40,7 +39,7 @@ def _steers(mark: StateMark, read: Site) -> bool:
     return False
 
 
-@lru_cache(maxsize=256)
+@by_node
 def only_checked(function: cst.CSTNode) -> frozenset[cst.CSTNode]:
     """The parts of the tests that decide on no more than a message or an error of Python's."""
     parts: set[cst.CSTNode] = set()

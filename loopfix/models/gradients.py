@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-
 import libcst as cst
 
 from loopfix.core.sites import Site
@@ -20,6 +18,7 @@ from loopfix.interpreter import havoc
 from loopfix.models import recorded, tensors, updates
 from loopfix.models.tracer import Model, Tracer
 from loopfix.source import nodes
+from loopfix.source.memo import by_node
 from loopfix.specs import lookup
 from loopfix.specs.operands import doubted
 
@@ -79,7 +78,7 @@ def _steady_in(t: Tracer, call: Site) -> tuple[PythonLoop, ...]:
     return tuple(loop for loop in loops if name not in _rebound_in(loop.site.node))
 
 
-@lru_cache(maxsize=256)
+@by_node
 def _rebound_in(loop: cst.CSTNode) -> frozenset[str]:
     clauses = (each for each in nodes.walk(loop) if isinstance(each, cst.CompFor))
     targets = [*nodes.targets(loop), *(each.target for each in clauses)]

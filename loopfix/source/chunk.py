@@ -12,11 +12,12 @@ from loopfix.core.findings import Place
 from loopfix.core.sites import Form, Parsed
 from loopfix.source import lean, nodes, scopes
 from loopfix.source.document import Source, UnreadableSourceError
-from loopfix.source.memo import memo
+from loopfix.source.memo import forget_nodes, memo
 from loopfix.source.outline import bare
 from loopfix.source.spans import Span, printed_with_spans
 
 _INDENT_OPENER = "if 1:\n"
+_DROPPED_BUT_HELD = 200_000  # characters
 _WALRUS = frozenset([":="])
 _REFUSALS = (cst.ParserSyntaxError, cst.CSTValidationError)
 _FORMS: dict[type, Form] = {
@@ -73,6 +74,9 @@ class _Parse:
 @memo(1_000_000, lambda parse: len(parse.text) + 50)
 def _parse(text: str, path: str, twin: int) -> _Parse:
     """A node stands for one place, so equal texts in other places get trees of their own."""
+    if _parse.dropped > _DROPPED_BUT_HELD:
+        _parse.dropped = 0
+        forget_nodes()
     return _Parse(text)
 
 

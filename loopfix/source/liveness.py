@@ -6,11 +6,11 @@ AutoGraph also counts reads in nested functions and in handlers, so it carries a
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import libcst as cst
 
 from loopfix.source import nodes, scopes
+from loopfix.source.memo import by_node
 
 
 def is_read_after(function: nodes.Callable, statement: cst.CSTNode, name: str) -> bool:
@@ -43,7 +43,7 @@ class _Liveness:
         self.by_next_pass: set[cst.CSTNode] = set()
 
     @staticmethod
-    @lru_cache(maxsize=1024)
+    @by_node
     def of(function: nodes.Callable, name: str) -> _Liveness:
         liveness = _Liveness(name)
         if isinstance(function, cst.FunctionDef):

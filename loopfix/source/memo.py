@@ -5,10 +5,12 @@ from __future__ import annotations
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from typing import Any, Generic, ParamSpec, TypeVar
+from functools import cache
+from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 P = ParamSpec("P")
 T = TypeVar("T")
+_CLEAR_BY_NODE: list[Callable[[], None]] = []
 
 
 class Memo(Generic[P, T]):
@@ -16,6 +18,7 @@ class Memo(Generic[P, T]):
 
     def __init__(self, function: Callable[P, T], limit: int, size: Callable[[T], int]) -> None:
         self._function, self._room, self._size = function, limit, size
+        self.dropped = 0  # the size of the results that have had to go
         self._results: OrderedDict[Hashable, T] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -31,9 +34,22 @@ class Memo(Generic[P, T]):
                 self._results[args] = result
                 self._room -= self._size(result)
             while self._room < 0 and len(self._results) > 1:
-                self._room += self._size(self._results.popitem(last=False)[1])
+                freed = self._size(self._results.popitem(last=False)[1])
+                self._room, self.dropped = self._room + freed, self.dropped + freed
         return result
 
 
 def memo(limit: int, size: Callable[[Any], int]) -> Callable[[Callable[P, T]], Memo[P, T]]:
     return lambda function: Memo(function, limit, size)
+
+
+def by_node(function: Callable[P, T]) -> Callable[P, T]:
+    """`cache`, for a question about a node. Its answer holds the tree until `forget_nodes`."""
+    cached = cache(function)
+    _CLEAR_BY_NODE.append(cached.cache_clear)
+    return cast(Callable[P, T], cached)
+
+
+def forget_nodes() -> None:
+    for clear in _CLEAR_BY_NODE:
+        clear()

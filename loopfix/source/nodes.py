@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import libcst as cst
 
 from loopfix.source.document import TUPLE_PARAMETER_MARK
+from loopfix.source.memo import by_node
 
 Callable = cst.FunctionDef | cst.Lambda
 SCOPES = (cst.FunctionDef, cst.Lambda, cst.ClassDef)
@@ -85,7 +86,7 @@ def names_used(node: cst.CSTNode) -> Iterator[cst.Name]:
             stack += reversed(children(current))
 
 
-@lru_cache(maxsize=4096)
+@by_node
 def words(node: cst.CSTNode) -> frozenset[str]:
     return frozenset(child.value for child in walk(node) if type(child) is cst.Name)
 
@@ -194,7 +195,7 @@ _WITH_NAME = frozenset([cst.AsName, cst.FunctionDef, cst.ClassDef, cst.MatchAs, 
 _BINDERS = _WITH_TARGET | _WITH_NAME | {cst.ImportAlias}
 
 
-@lru_cache(maxsize=4096)
+@by_node
 def targets(block: cst.CSTNode) -> tuple[cst.CSTNode, ...]:
     """The names, attributes and items that a block binds or deletes in its own scope."""
     return tuple(target for node in walk(block, nested=False) for target in own_targets(node))

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from functools import lru_cache
 
 import libcst as cst
 
 from loopfix.source import nodes
+from loopfix.source.memo import by_node
 
 Scope = cst.Module | cst.FunctionDef | cst.Lambda | cst.ClassDef
 
 
-@lru_cache(maxsize=4096)
+@by_node
 def bindings(scope: Scope, may_have_walrus: bool = True) -> dict[str, list[cst.CSTNode]]:
     """The places that bind each of a scope's own names; the scope stands for a parameter."""
     table: dict[str, list[cst.CSTNode]] = {}
@@ -30,7 +30,7 @@ def bindings(scope: Scope, may_have_walrus: bool = True) -> dict[str, list[cst.C
     return table if block is scope else {n: table[n] for n in table if n not in foreign}
 
 
-@lru_cache(maxsize=4096)
+@by_node
 def local_names(function: nodes.Callable, may_have_walrus: bool = True) -> frozenset[str]:
     return frozenset(bindings(function, may_have_walrus))
 
@@ -55,13 +55,13 @@ def loop_names(comprehension: cst.BaseComp) -> set[str]:
     return names
 
 
-@lru_cache(maxsize=4096)
+@by_node
 def mentions(function: nodes.Callable) -> Counter[str]:
     """How often its body reads or binds each name."""
     return Counter(name.value for name in nodes.names_used(function.body))
 
 
-@lru_cache(maxsize=4096)
+@by_node
 def free_names(function: nodes.Callable) -> frozenset[str]:
     """The names in a function that are not its own, and some of those of the ones nested in it."""
     return frozenset(mentions(function)) - local_names(function)

@@ -12,6 +12,9 @@ from loopfix.project.session import Session
 from loopfix.project.settings.config import Configuration
 from loopfix.project.settings.discover import discover
 from loopfix.project.steps import Request, screen
+from loopfix.source import nodes
+from loopfix.source.chunk import Chunk
+from loopfix.source.document import Source
 from loopfix.source.memo import Memo
 from loopfix.source.workspace import Disk, Workspace
 
@@ -109,3 +112,13 @@ def test_a_memo_drops_what_was_used_longest_ago():
     for text in "aa", "bb", "aa", "cc", "aa", "bb":
         remembered(text)
     assert made == ["aa", "bb", "cc", "bb"]
+
+
+def test_answers_about_nodes_do_not_keep_trees_that_have_been_dropped():
+    def size_after_reading(number):
+        text = f"def f{number}(x):\n    return '{'x' * 100_000}'\n"
+        nodes.words(Chunk(Source("big.py", text.encode()), 0, len(text)).tree)
+        return nodes.words.cache_info().currsize
+
+    sizes = [size_after_reading(number) for number in range(40)]
+    assert max(sizes[20:]) <= 10

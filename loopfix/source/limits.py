@@ -50,8 +50,9 @@ def check_depth(skeleton: str) -> None:
     # Counting by the line is cheap. Only a statement big enough to pass a limit is looked into.
     ladders: list[tuple[int, int]] = []  # the indent of each open `elif` chain, and the total
     start = end = depth = opened = 0
+    has_many_branches = skeleton.count("elif") > MAX_BRANCHES
     for line in skeleton.translate(ROUND_BRACKETS).split("\n"):
-        if start == end and (ladders or "elif" in line):
+        if has_many_branches and start == end and (ladders or "elif" in line):
             _count_branch(line, ladders, start)
         end += len(line) + 1
         opens = line.count("(")

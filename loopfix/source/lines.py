@@ -26,7 +26,7 @@ class Lines:
 
 
 def with_line_feeds(raw: str) -> str:
-    return raw.replace("\r\n", "\n").replace("\r", "\n")
+    return raw.replace("\r\n", "\n").replace("\r", "\n") if "\r" in raw else raw
 
 
 def loose_text(data: bytes) -> str:

@@ -18,7 +18,7 @@ _NUMBER_AT_KEYWORD = re.compile(
     r"\b(?:0[xX][\da-fA-F_]+(?![\da-fA-F_])|0[bBoO][\d_]+|\d[\d_]*\.?(?:[eE][-+]?[\d_]+)?[jJ]?)"
     r"(?=(?:and|else|for|if|in|is|not|or)\b)"
 )
-_DIGIT_AT_KEYWORD = re.compile(r"\d[\w.]{0,100}(?:and|else|i[fns]|not|or)\b")  # a quicker test
+_DIGIT_AT_KEYWORD = re.compile(r"[0-9][\w.]{0,100}(?:and|else|i[fns]|not|or)\b")  # a quicker test
 
 
 class Masked(NamedTuple):

@@ -20,6 +20,7 @@ _AREAS = {
 _OTHER_AREAS = ("python_values", "python_system")
 
 
+@cache
 def spec_of(name: str) -> Spec | None:
     return _table(_AREAS.get(name.partition(".")[0], _OTHER_AREAS)).get(name)
 

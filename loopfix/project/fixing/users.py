@@ -11,7 +11,7 @@ from itertools import islice
 from loopfix.project.settings.config import FILE_NAMES
 from loopfix.project.tracing.neighbours import imported_modules, module_name, packages
 from loopfix.source.imports import Resolver
-from loopfix.source.outline import WORD, Outline, outline_of
+from loopfix.source.outline import WORD, Outline, outline_of, words_in
 from loopfix.specs import set_up
 
 _MOST_FILES = 10_000
@@ -127,7 +127,7 @@ class Users:
 
 def _has_any(outline: Outline, names: set[str]) -> bool:
     may_have = any(name in outline.bare for name in names)
-    return may_have and not names.isdisjoint(WORD.findall(outline.bare))
+    return may_have and not names.isdisjoint(words_in(outline.bare))
 
 
 def heirs_in(outline: Outline, classes: set[str]) -> list[str]:

@@ -36,20 +36,24 @@ _DISABLES_V2 = re.compile(r"disable_(?:v2_behavior|eager_execution)\(")
 _ENABLES_EAGER = re.compile(r"enable_(?:v2_behavior|eager_execution)\(")
 _STARTS_EAGER = re.compile(r"\n[\w.]*\.enable_eager_execution\(")
 _EAGER_SWITCH = re.compile(r"run_functions_eagerly(?!\(False)")
-_CONTROL_FLOW_V2 = re.compile(
-    r"\.enable_control_flow_v2\(\)\s*(?:#|\n)|\.ENABLE_CONTROL_FLOW_V2 = True"
-    r"""|["']TF_ENABLE_(?:CONTROL_FLOW|WHILE|COND|TENSOR_ARRAY)_V2["'](?!\W+0)"""
+# A pattern that starts with plain text is found ten times as fast as one that does not.
+_CONTROL_FLOW_V2 = (
+    re.compile(r"\.enable_control_flow_v2\(\)\s*(?:#|\n)"),
+    re.compile(r"\.ENABLE_CONTROL_FLOW_V2 = True"),
+    re.compile(
+        r"""TF_ENABLE_(?<=["'].{10})(?:CONTROL_FLOW|WHILE|COND|TENSOR_ARRAY)_V2["'](?!\W+0)"""
+    ),
 )
 _KERAS_IS_EAGER = re.compile(r"""run_eagerly(?:["']\]?\s*[:=]|\s*=)\s*True\b(?![`.])""")
 _KERAS_MAY_BE_EAGER = re.compile(r"(?:run_eagerly|dynamic)\s*=\s*(?!False)\w")
 _FLOAT_POLICY = re.compile(r"set_(?:floatx|(?:global_|dtype_)?policy)\(")
 _PROMOTION = re.compile(r"enable_numpy_behavior\(")
-_OWN_KERAS = re.compile(r"^(?:import|from) keras\b", re.MULTILINE)
+_OWN_KERAS = re.compile(r" keras\b(?:(?<=^import keras)|(?<=^from keras))", re.MULTILINE)
 _EAGER_STYLE = re.compile(r"\.numpy\(\)|GradientTape\(|tf\.function\b")
 _REFUSES_XLA = re.compile("supports_jit")
 # What counts in the modules that a file imports, too.
 _SWITCHES = (
-    *(_ENABLES_EAGER, _CONTROL_FLOW_V2, _EAGER_SWITCH, _KERAS_IS_EAGER),
+    *(_ENABLES_EAGER, *_CONTROL_FLOW_V2, _EAGER_SWITCH, _KERAS_IS_EAGER),
     *(_FLOAT_POLICY, _PROMOTION, _REFUSES_XLA),
 )
 
@@ -88,7 +92,7 @@ def dialect_of(path: str, code: str, resolver: Resolver, options: Options) -> Di
         only_tf2=disabled and not only_tf1,
         starts_eager=".numpy()" in code
         and not (graph or pins.tf1 or "compat" in code or is_near(_ENABLES_EAGER)),
-        control_flow_v2=is_near(_CONTROL_FLOW_V2, workspace.text(path))
+        control_flow_v2=any(is_near(each, workspace.text(path)) for each in _CONTROL_FLOW_V2)
         or _has_control_flow_v2(code, only_tf1),
         keras2=keras2,
         is_keras3=not keras2 and "tf_keras" not in code and bool(_OWN_KERAS.search(code)),

@@ -51,7 +51,13 @@ SIGNS = (
     Sign(("tf.",), (r"for (?<!\wfor )(\w+)\b[^\n]*:\n\s*\1 [-+*/]=",)),
     # A Python loop over a size that may be None.
     Sign(("Input(", "placeholder("), (r"range\([^\n]*shape",)),
-    Sign(("Input(",), (r"(?s)\b(\w+) = [\w.]*Input\(.*\bin (?:range\()?\1\b",)),
+    Sign(
+        ("Input(",),
+        (
+            r" = [\w.]*Input\(",
+            r"(?s)\b(\w+) = [\w.]*Input\(.*\bin (?:range\()?\1\b",
+        ),
+    ),
 )
 # Statements that run a graph. They count at a script's top level, and in a Python loop.
 RUNS = (Sign((), (r"\.(?:eval\(|run\(\))",)), Sign(("sess", "Sess"), (r"\.run\(",)))

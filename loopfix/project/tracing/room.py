@@ -14,7 +14,7 @@ T = TypeVar("T")
 FRAMES = 8000
 # All that a trace makes lasts until it ends, so the collector has little to do before then.
 THRESHOLDS = (600_000, 3, 3)
-_WORTH_COLLECTING = 60_000
+_WORTH_COLLECTING = 3_000  # soon, while the processor's cache still holds them
 
 
 class _Room(ContextDecorator):

@@ -12,7 +12,7 @@ from loopfix.project.tracing.interests import CALLS, Sign
 from loopfix.project.tracing.neighbours import modules_named
 from loopfix.source.document import UnreadableSourceError, is_unread
 from loopfix.source.imports import Resolver
-from loopfix.source.outline import WORD, find_imports, outline_of
+from loopfix.source.outline import find_imports, outline_of, words_in
 from loopfix.source.workspace import Workspace
 from loopfix.specs.names import LIBRARIES, canonical
 
@@ -21,7 +21,7 @@ _CALL_WORDS = interests.last_names(CALLS)
 _DISTINCT_WORDS = frozenset(word for word in interests.LOOP_WORDS if "_" in word)
 _CALL = re.compile(rf"\.({'|'.join(sorted(_CALL_WORDS))})\b(?![.`])")
 _DOTTED_TAIL = re.compile(r"(?<![\w.])[\w.]*$")
-_LIBRARY_ALIAS = re.compile(r"^[ \t]*(\w+) *= *(\w+)(?:\.\w+)* *$", re.MULTILINE)
+_LIBRARY_ALIAS = re.compile(r"\n[ \t]*(\w+) *= *(\w+)(?:\.\w+)* *$", re.MULTILINE)
 _IMPORT_DEPTH = 3
 _DEFINED = re.compile(r"^(?:async +)?(?:def|class) +(\w+)", re.MULTILINE)
 
@@ -57,7 +57,7 @@ class Triggers:
             root, _, rest = (before[0] if before else "").partition(".")
             if self._is_starter(root, ".".join(filter(None, [rest, match[1]])), wanted):
                 return True
-        return bool(self.aliases) and not self.aliases.isdisjoint(WORD.findall(text))
+        return any(each in text for each in self.aliases) and bool(self.aliases & words_in(text))
 
     def _is_starter(self, root: str, rest: str, wanted: frozenset[str]) -> bool:
         if root in self.libraries:
@@ -74,16 +74,15 @@ class Triggers:
         return (
             last in _DISTINCT_WORDS
             or rest.startswith("tf.")
-            or self._is_renamed(root)
+            or root in self._renamed
             or (root in self.imported and root.startswith(("tf", "K")))
         )
 
-    def _is_renamed(self, name: str) -> bool:
-        """Whether the file assigns a library, or a part of one, to a name."""
-        lines = (each.start() for each in re.finditer(f"{name} *=", self.text) if name)
-        starts = (self.text.rfind("\n", 0, each) + 1 for each in lines)
-        aliases = filter(None, (_LIBRARY_ALIAS.match(self.text, each) for each in starts))
-        return any(each[1] == name and each[2] in self.libraries for each in aliases)
+    @cached_property
+    def _renamed(self) -> set[str]:
+        """The names to which the file assigns a library, or a part of one."""
+        aliases = _LIBRARY_ALIAS.findall(f"\n{self.text}")
+        return {name for name, root in aliases if root in self.libraries}
 
     @cached_property
     def _signs(self) -> list[Sign]:
@@ -176,7 +175,7 @@ def imported_loop_names(path: str, resolver: Resolver, text: str) -> set[str]:
 
 @lru_cache(maxsize=2)
 def _words(text: str) -> frozenset[str]:
-    return frozenset(WORD.findall(text))
+    return frozenset(words_in(text))
 
 
 def _loop_names(path: str, resolver: Resolver) -> frozenset[str]:

@@ -20,12 +20,14 @@ SECTIONS = ["What it does", "Why it is bad", PRINTS, "Example", "Use instead", "
 TENSORFLOW_CODES = [code for code in RULES if not code.startswith("LF9")]
 # Printed by releases older than either engine.
 HISTORIC = {"The node … has inputs from different frames."}
-# Whose error a rule's program may meet first. Quoting one twice would mislead --traceback.
-FAILS_AS = {
-    "LF001": "LF002",  # this and the next: the variable's initial value
-    "LF004": "LF002",
-    "LF002": "LF005",  # a constant that is kept, like any tensor
-    "LF103": "LF112",  # a read of the array that was not written
+# A variable that is made in a loop may fail on its initial value first.
+FAILS_AS = {"LF001": "LF002"}
+# These meet another rule's error first. Quoting one twice would mislead --traceback.
+FIXTURE_FAILS_AS = {
+    "proofs/dtype_alias": "LF002",  # the variable's initial value
+    "proofs/constant_flag_zero_passes": "LF005",  # a constant that is kept, like any tensor
+    "proofs/write_then_overlapping_gathers": "LF112",  # this and the next: a second read
+    "proofs/one_helper_stacks_twice": "LF112",
 }
 # No page may claim these: too much else prints them, or they come from another mistake.
 UNTELLING = (
@@ -166,6 +168,7 @@ def test_explain_leads_from_each_real_error_to_its_rule(fixture, engine, tmp_pat
     error = request.getfixturevalue(engine).run(tmp_path / "main.py").error
     codes = {expected.code for expected in fixture.expected}
     codes |= {FAILS_AS[code] for code in codes & FAILS_AS.keys()}
+    codes.add(FIXTURE_FAILS_AS.get(fixture.name))
     is_found = not codes.isdisjoint(causes(error))
     assert is_found != any(text in error for text in UNTELLING), error
 

@@ -53,7 +53,7 @@ def check(reporter: Reporter) -> None:
                 label=f"made in the {where}'s frame",
                 note=f"A tensor leaves a {where} only as one of its results.",
                 advice=f"Build the value of `{kept_in}` before the {where}.",
-                mistake=MisplacedConstant(tensor, store.replaces or where != "loop"),
+                mistake=MisplacedConstant(tensor, store.has_fallback or where != "loop"),
             )
         else:
             report(

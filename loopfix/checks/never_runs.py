@@ -26,7 +26,8 @@ def check(reporter: Reporter) -> None:
         if is_fed or not all(_false_part(each.frame.condition) for each in uses):
             continue
         is_sound = frame.api in loops.WHILE_LOOPS and not reporter.has_broken(frame)
-        if is_sound and (test := _false_part(frame.condition)) and not _is_stock(uses[0], test):
+        test = _false_part(frame.condition)
+        if is_sound and test and not _is_stock(uses[0], test) and not _is_given(uses[0], test):
             reporter.report(
                 "LF101",
                 "warning",
@@ -58,6 +59,19 @@ def _is_stock(loop: LoopTraced, test: Tensor) -> bool:
     tested = ancestors(test, since=loop.frame.born)
     variables = [each for each in variables_of(loop) if each.given in tested]
     return len(variables) == 1 and variables[0].builds_on_itself
+
+
+def _is_given(loop: LoopTraced, test: Tensor) -> bool:
+    """A caller who gives both sides of a difference may well give two that are equal."""
+    tested = ancestors(test, since=loop.frame.born)
+    starts = [each.link[0] for each in tested if each.op == "loop_var" and each.link]
+    given = list(loop.frame.ctx.activation.given)
+    for start in starts:
+        same = next((each for each in given if is_same(each, start)), None)
+        if not same:
+            return False
+        given.remove(same)
+    return len(starts) > 1
 
 
 def _starts_at_zero(value: Value) -> bool:

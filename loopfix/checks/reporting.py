@@ -8,8 +8,10 @@ from typing import NamedTuple, TypeVar
 from loopfix.core.findings import Finding, Mode, Options, Related, Severity
 from loopfix.core.sites import Site
 from loopfix.facts.context import Context, Frame, PythonLoop, Region, Traced
-from loopfix.facts.events import ArrayAccess, Discarded, Event, Gathered, Trace
+from loopfix.facts.events import ArrayAccess, Discarded, Event, Gathered, How, Trace
+from loopfix.facts.graph import ancestors
 from loopfix.facts.repairs import Mistake
+from loopfix.facts.values import Value
 
 E = TypeVar("E", bound=Event)
 T = TypeVar("T")
@@ -57,6 +59,13 @@ class Reporter:
 
     def finds_ops_by_name(self) -> bool:
         return any(each.collection == "operations" for each in self.events(Gathered))
+
+    def is_fed(self, *values: Value | None) -> bool:
+        """Whether a run may put another value in place of a constant behind one of these."""
+        sources = (each for value in values if value for each in ancestors(value, since=0))
+        return any(
+            each.op == "constant" and self.trace.is_used(each, How.CALLED) for each in sources
+        )
 
     def enabled(self, *codes: str) -> str:
         """The first of the codes that is selected, or the empty string."""

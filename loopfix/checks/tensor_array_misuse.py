@@ -11,7 +11,7 @@ from loopfix.facts.call_events import Called
 from loopfix.facts.context import Frame
 from loopfix.facts.conversion import type_of
 from loopfix.facts.dtypes import differ, sure_dtype
-from loopfix.facts.events import ArrayAccess
+from loopfix.facts.events import ArrayAccess, Evaluation
 from loopfix.facts.graph import ancestors, tensors_of
 from loopfix.facts.indices import run_of, sum_of, writes_past_end
 from loopfix.facts.queries import const_of, exact_items, is_none, is_tensor, marks_of
@@ -223,7 +223,11 @@ def _check_size(reporter: Reporter, access: ArrayAccess) -> None:
     inner = [each for each in _loops(access) if run and each.born > run.frame.born]
     may_skip = run and run.frame.varies in marks_of(*(e.condition for e in inner if e.condition))
     is_short = writes_past_end(access, trusts_index=_surely_with(access, access) and not may_skip)
-    if (access.overflows or is_short) and not access.ctx.compiled:
+    limits = [
+        array.args.get("size") if array.args else None,
+        *(e.condition for e in _loops(access)),
+    ]
+    if (access.overflows or is_short) and not access.ctx.compiled and not reporter.is_fed(*limits):
         changes = "the array grows, where its size or the index may be the mistake"
         message = f"this writes past the end of `{access.site.subject.brief}`, which cannot grow"
         advice = "Make the array large enough, or give it `dynamic_size=True`."
@@ -260,6 +264,15 @@ def _run_together(first: ArrayAccess, second: ArrayAccess) -> bool:
     return any(each.result_of in _loops(first) for each in sources)
 
 
+def _are_fetched_apart(reporter: Reporter, first: ArrayAccess, second: ArrayAccess) -> bool:
+    """A run leaves out the parts of a loop that its fetches do not need."""
+    both = {first.site, second.site}
+    runs = (ancestors(each.fetches, since=first.array.born) for each in reporter.events(Evaluation))
+    needed = [both.intersection(each.site for each in run) for run in runs]
+    is_each_alone = all({site} in needed for site in both)
+    return first.mode == "graph" and is_each_alone and both not in needed
+
+
 def _never_runs(access: ArrayAccess) -> bool:
     """Whether its loop starts past its bound, as one does for a phase that is switched off."""
     run = run_of(access.args.get("index"))
@@ -285,7 +298,7 @@ def _check_repeats(reporter: Reporter, accesses: list[ArrayAccess]) -> None:
     pairs = [*product(fills, writes), *combinations(writes, 2)]
     pairs += [*combinations(reads, 2), *product(reads, wholes)]
     pairs = [pair for pair in pairs if any(map(_loops, pair)) and _run_together(*pair)]
-    twice = [pair for pair in pairs if _overlap(*pair)]
+    twice = [pair for pair in pairs if _overlap(*pair) and not _are_fetched_apart(reporter, *pair)]
     twice += [(each, each) for each in (*writes, *reads) if _repeats_itself(each)]
     for first, second in twice:
         name = second.site.subject.brief

@@ -103,7 +103,7 @@ class Store(Event):
     holder: Holder
     collection: str = ""
     region: Region | None = None  # the one that the tensor has outlived
-    replaces: bool = False  # the slot held a value before that, or a reader has a default
+    has_fallback: bool = False  # the slot held a value before that, or a reader has a default
 
 
 @dataclass(eq=False)

@@ -7,7 +7,7 @@ import re
 from loopfix.core.sites import Site
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.events import How
-from loopfix.facts.queries import is_none, is_plain, marks_of
+from loopfix.facts.queries import is_none, is_plain, marks_of, options_of
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Term
 from loopfix.facts.values import (
@@ -63,7 +63,7 @@ def get(t: Machine, base: Value, name: str, site: Site) -> Value:
     if isinstance(base, Instance):
         return _of_instance(t, base, name, site)
     if isinstance(base, Symbol):
-        return t.symbol(f"{base.path}.{name}") if len(base.path) < _LONGEST_PATH else UNKNOWN
+        return _of_library(t, f"{base.path}.{name}") if len(base.path) < _LONGEST_PATH else UNKNOWN
     if found := t.attribute(base, name, site):
         return found
     if isinstance(base, Module):
@@ -89,6 +89,13 @@ def get(t: Machine, base: Value, name: str, site: Site) -> Value:
     if isinstance(base, Const) and base.value is None:
         t.notes.fails(f"it would read `{name}` of None")
     return Method(base, name, frozenset() if isinstance(base, Handle) else marks_of(base))
+
+
+def _of_library(t: Machine, path: str) -> Value:
+    if path not in t.patched.slots:
+        return t.symbol(path)
+    patches = options_of(t.patched.slots[path])
+    return t.one_of([t.symbol(path) if each is ABSENT else each for each in patches])
 
 
 def _computed(t: Machine, module: Module, name: str, site: Site) -> Value:
@@ -190,6 +197,8 @@ def put(t: Machine, base: Value, name: str, value: Value, site: Site) -> None:
         t.store(base, name, Unknown(value.marks) if type(value) is Tensor else value, site)
     else:
         havoc.change_in_place(t, site, base, [value])
+        if isinstance(base, Symbol) and base.is_tensorflow:
+            t.heap.write(t.patched, f"{base.path}.{name}", value)
         # For a proof, it may be any object that has such an attribute.
         for each in t.instances if not t.ctx.assumed else ():
             if name in each.slots:

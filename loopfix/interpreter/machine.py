@@ -213,6 +213,7 @@ class Machine(Language, Library):
         self.imports_late = False  # after code that a fix may move something to
         self.modules: dict[str, Scope] = {}
         self.wanted: set[str] = set()  # the definitions whose use leads to something of note
+        self.patched = Holder(0)  # what the program has put in place of a library's names
         self.defined: list[Function] = []
         # The functions that unseen code can call, by name in their module, or with their object.
         self.escaped: dict[tuple[Function, Instance | None], None] = {}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from loopfix.core.sites import Site
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.context import Context
 from loopfix.facts.events import Evaluation, Evaluator, How
@@ -15,7 +14,6 @@ from loopfix.facts.terms import Role
 from loopfix.facts.values import (
     ABSENT,
     NONE,
-    Const,
     Handle,
     Items,
     Manager,
@@ -37,8 +35,7 @@ def evaluate(t: Tracer, how: Evaluator, fetches: Value, args: Arguments) -> Valu
     has_feeds = "feed_dict" in args.keywords or len(args.positional) > (how == "Session.run")
     t.emit(Evaluation(args.site, t.ctx, t.mode, how, fetches, has_feeds))
     t.has_effect()
-    fed = (key for each in args.values() if isinstance(each, Map) for key in each.slots)
-    _note_names(t, [fetches, *(Const(key) for key in fed if isinstance(key, str))], args.site)
+    _note_names(t, [fetches], args)
     if how == "numpy":
         t.notes.is_a(Role.PURE)
     elif t.runs_eagerly or t.escaped or t.has_hooks:  # the graph may call back into Python
@@ -57,10 +54,11 @@ def evaluate(t: Tracer, how: Evaluator, fetches: Value, args: Arguments) -> Valu
     return result
 
 
-def _note_names(t: Tracer, wanted: Iterable[Value], site: Site) -> None:
+def _note_names(t: Tracer, wanted: Iterable[Value], args: Arguments) -> None:
     """A session takes a name for a fetch or a feed, and so may reach any op."""
-    if any(is_text(leaf) for each in wanted for leaf in leaves(each)):
-        graph_collections.note_ops_read(t, site)
+    fed = (key for each in args.values() if isinstance(each, Map) for key in each.slots)
+    if str in map(type, fed) or any(is_text(leaf) for each in wanted for leaf in leaves(each)):
+        graph_collections.note_ops_read(t, args.site)
 
 
 def run(t: Tracer, args: Arguments) -> Value:
@@ -157,7 +155,7 @@ def call_method(t: Tracer, handle: Handle, name: str, args: Arguments) -> Value 
     if handle.kind == "session" and name == "run":
         return run(t, args)
     if handle.kind == "session" and name in ("make_callable", "partial_run_setup"):
-        _note_names(t, args.values(), args.site)
+        _note_names(t, args.values(), args)
     if handle.kind == "iterator" and name == "get_next":
         t.notes.is_a(Role.ACTION if t.mode == "graph" else Role.EFFECT)
         element = structures.fed(t, name, args.site, getattr(handle, "element", None))

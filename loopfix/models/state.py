@@ -52,6 +52,8 @@ from loopfix.source.outline import outline_of
 
 _NEST_DEPTH = 3
 _TAKEN = ("taken",)  # stands for the item that a trace takes from a queue or an iterator
+# With these a class says which of its objects share a trace, and what is an input of the graph.
+_OWN_TRACING = frozenset(["__tf_tracing_type__", "__tf_flatten__"])
 _REPEATED = ("dataset", "function")
 _ATTRIBUTE_CHANGE = re.compile(
     r"\.(\w+)\b(?=(?:\[[^\]\n]*\])?(?:, *[\w.]+)* *[-+*/]?=(?!=)|\.(?:append|extend|update|add)\()"
@@ -76,7 +78,7 @@ def is_assigned_here(t: Tracer, name: Hashable, site: Site) -> bool:
 def note_optional(value: Value | None) -> None:
     """It is read in a way that allows for its absence, so to be there at all may tell something."""
     if isinstance(value, Tensor) and value.store:
-        value.store.replaces = True
+        value.store.has_fallback = True
 
 
 def note_store(
@@ -135,6 +137,8 @@ def note_captured(t: Tracer, holder: Holder, key: Hashable, value: Value, site: 
         return
     if isinstance(holder, Handle) and holder.kind != "namespace":
         return  # the library's attribute may be a property, as an optimizer's learning rate is
+    if isinstance(holder, Instance) and not _OWN_TRACING.isdisjoint(holder.cls.special_methods()):
+        return
     if (slot := (holder, key)) in traced.captured or slot in traced.writes or key is None:
         return
     is_data = type(const_of(value)) in (int, float, bool, str) or (
@@ -269,7 +273,7 @@ def settle(t: Tracer, region: Region, result: Value, changes: Changes, carried: 
         if _is_collected(region, holder, changes[slot], final) and holder not in changes.values():
             t.emit(Collected(write.site, write.ctx, write.mode))
         if isinstance(region, Frame) or not t.recorder:
-            last = replace(write, replaces=changes[slot] is not ABSENT)
+            last = replace(write, has_fallback=changes[slot] is not ABSENT)
             t.heap.write(holder, key, _labelled(t, region, holder, final, last, _NEST_DEPTH))
     if not t.ctx.replay:
         t.trace.draws += [mark for mark in region.draws if mark in result_marks - cached]
@@ -312,7 +316,7 @@ def _labelled(
 
     if type(value) is Tensor and _is_made_in(region, value):
         first = region.stores.get((holder, value), write)
-        return value.changed(store=replace(first, region=region, replaces=write.replaces))
+        return value.changed(store=replace(first, region=region, has_fallback=write.has_fallback))
     if isinstance(value, Items):
         return value.changed(values=tuple(map(inner, value.values)))
     if isinstance(value, Either):

@@ -47,7 +47,7 @@ _CONTROL_FLOW_V2 = (
 _KERAS_IS_EAGER = re.compile(r"""run_eagerly(?:["']\]?\s*[:=]|\s*=)\s*True\b(?![`.])""")
 _KERAS_MAY_BE_EAGER = re.compile(r"(?:run_eagerly|dynamic)\s*=\s*(?!False)\w")
 _FLOAT_POLICY = re.compile(r"set_(?:floatx|(?:global_|dtype_)?policy)\(")
-_PROMOTION = re.compile(r"enable_numpy_behavior\(")
+_PROMOTION = re.compile(r"enable_numpy_behavior\b")
 _OWN_KERAS = re.compile(r" keras\b(?:(?<=^import keras)|(?<=^from keras))", re.MULTILINE)
 _EAGER_STYLE = re.compile(r"\.numpy\(\)|GradientTape\(|tf\.function\b")
 _REFUSES_XLA = re.compile("supports_jit")

@@ -269,7 +269,7 @@ class VariableScope(Value):
     partitioned: bool = False
     initializer: Value | None = None
     sets_dtype: bool = False
-    may_cast: bool = False  # its custom getter is told a dtype, and may hand back another
+    getter_reads: frozenset[str] = frozenset()  # which of "dtype" and "shape" a custom getter heeds
     is_numbered: bool = False  # it, or one around it, gets another name when opened again
 
 

@@ -208,6 +208,9 @@ def arguments(t: Machine, call: cst.CSTNode, written: Sequence[cst.Arg]) -> Argu
             entries = value.slots if isinstance(value, Map) else {UNKNOWN: UNKNOWN}
             args.keywords.update({k: present(v) for k, v in entries.items() if isinstance(k, str)})
             args.more_keywords |= UNKNOWN in entries
+            for name in (each.keyword.value for each in written if each.keyword and t.recorder):
+                if name in entries or UNKNOWN in entries:
+                    t.notes.doubts(f"`{name}` might be given twice, once through `**`")
         elif arg.star:
             items = containers.consume(t, value, args.site)
             args.more_positional |= not items.exact

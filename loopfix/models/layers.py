@@ -10,7 +10,7 @@ from loopfix.facts.conversion import dtype_named, type_of
 from loopfix.facts.events import How, LoopInput, Maker
 from loopfix.facts.keras_events import ModelMade
 from loopfix.facts.marks import KERAS_INPUT, NO_MARKS, RANDOM
-from loopfix.facts.queries import is_handle, is_none, leaves, marks_of, tensors_in
+from loopfix.facts.queries import const_of, is_handle, is_none, leaves, marks_of, tensors_in
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Role, Term
 from loopfix.facts.types import Type
@@ -94,6 +94,8 @@ def _construct(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
         tensors.note_started(t)
     elif kind == "initializer" and name not in names_in("fixed_initializers"):
         t.notes.reads([Shared.SEED])
+    if kind == "initializer" and ".v2." in symbol.path and t.mode == "graph":
+        t.notes.doubts("TensorFlow 1.15 may not be able to call an initializer of `compat.v2`")
     if name in makers.WRAPPERS:
         variables.adopt(t, handle, args.started)
         if name == "keras.Sequential":
@@ -241,7 +243,8 @@ def _widths(layer: Handle, args: Arguments) -> Term | None:
     """The dimensions of its inputs that a layer's weights may depend on, if all are known."""
     inputs = (leaf for value in args.values() for leaf in leaves(value))
     shapes = [type_of(each).shape for each in inputs if not isinstance(each, Const)]
-    first = -1 if layer.name.endswith(".Dense") else 1
+    spans_batch = not all(const_of(axis) for axis in leaves(layer.option("axis") or Const(-1)))
+    first = -1 if layer.name.endswith(".Dense") else int(not spans_batch)
     widths = [shape[first:] or shape if shape else (None,) for shape in shapes]
     is_known = all(size and size > 0 for each in widths for size in each)
     return Term.literal(widths) if is_known else None

@@ -32,6 +32,7 @@ from loopfix.source import nodes
 
 CREATOR = "variable_creator_scope"
 _GETTER_OPTIONS = frozenset(["initializer", "reuse"])
+_TYPE_OPTIONS = frozenset(["dtype", "shape"])
 _AUTO_REUSE = "tf.AUTO_REUSE"
 
 
@@ -66,7 +67,7 @@ def entered(
         path = f"{parent.path}/{text}" if is_known else None
     scope = VariableScope(path, Holder(t.tick()), parent.partitioned)
     scope.initializer, scope.sets_dtype = parent.initializer, parent.sets_dtype or path is None
-    scope.may_cast = parent.may_cast
+    scope.getter_reads = parent.getter_reads
     scope.is_numbered = parent.is_numbered or is_none(name)
     scope.state.slots["reuse"] = parent.state.slots["reuse"] if truth(reuse) is False else reuse
     if reuse_of(parent) == "maybe":
@@ -95,10 +96,10 @@ def only_passes_on(getter: Value | None) -> bool:
     return passes and is_untouched and not is_early and not _GETTER_OPTIONS & nodes.words(function)
 
 
-def _may_cast(getter: Value | None) -> bool:
+def _options_read(getter: Value | None) -> frozenset[str]:
     if isinstance(getter, Function):
-        return "dtype" in nodes.words(getter.site.node)
-    return not is_none(getter)
+        return _TYPE_OPTIONS & nodes.words(getter.site.node)
+    return frozenset() if is_none(getter) else _TYPE_OPTIONS
 
 
 def _variable_scope(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
@@ -113,7 +114,7 @@ def _variable_scope(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
         scope = current(t, inside)
         scope.partitioned |= not is_none(args.keyword("partitioner"))
         scope.sets_dtype |= not is_none(args.get("dtype")) or not is_none(args.get("custom_getter"))
-        scope.may_cast |= _may_cast(args.keyword("custom_getter"))
+        scope.getter_reads |= _options_read(args.keyword("custom_getter"))
         if not is_none(args.get("initializer")):
             scope.initializer = args.get("initializer")
         inside = t.in_block(inside._replace(blocks=ctx.blocks), "variables", "variable_scope", term)

@@ -63,7 +63,7 @@ def make(t: Tracer, symbol: Symbol, args: Arguments, maker: Maker) -> Value:
     is_default = scope and not scope.sets_dtype and not t.ctx.assumed
     variable = _new_variable(t, args, initial, "float32" if is_default else None)
     variable.call = symbol.name
-    if scope and scope.may_cast and not args.get("dtype"):
+    if scope and "dtype" in scope.getter_reads and not args.get("dtype"):
         variable.dtype = None
     if maker.kind in ("keras_variable", "backend") and is_none(args.get("dtype")):
         variable.dtype = t.keras_float if variable.dtype == "float32" else None

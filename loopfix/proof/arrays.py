@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from itertools import combinations
 
 from loopfix.facts.conversion import type_of
 from loopfix.facts.graph import tensors_of, walk
 from loopfix.facts.indices import bounds_of, run_of, sum_of
-from loopfix.facts.queries import array_of, const_of
+from loopfix.facts.queries import array_of, const_of, is_none
 from loopfix.facts.terms import Log, Role, Term
 from loopfix.facts.types import Shape, is_fully_fixed
-from loopfix.facts.values import NONE, UNKNOWN, Const, Tensor
+from loopfix.facts.values import NONE, UNKNOWN, Const, Tensor, Variable
 from loopfix.proof.claim import Claim, Verdict, named, touches, wrong
 from loopfix.proof.graphs import is_in_graph
 from loopfix.proof.matching import Matcher
 from loopfix.proof.rewrites import is_closed
+from loopfix.specs import lookup
 
 _READS = (".read", ".stack", ".gather", ".concat")
 _STORES = (".write", ".scatter", ".unstack", ".split")
+_COPYING = ("reduce_", "gather", "embedding_lookup", "layer")
 _ACCESSES = (*_STORES, *_READS)
 
 
@@ -37,12 +39,16 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
         array, traced = write.value.array, write.ctx and write.ctx.traced
         for read in _stale_reads(matcher.after, renewed.get(write)):
             yield Verdict(f"{named(read.site)} would still read the array from before the write")
-        is_shaped = array and array.args and array.args.get("element_shape")
-        if not is_shaped and any(each.over == "dataset" for each in write.value.ctx.loop_frames()):
+        declared = array.args.get("element_shape") if array and array.args else None
+        loops = write.value.ctx.loop_frames()
+        if is_none(declared) and any(each.over == "dataset" for each in loops):
             yield Verdict("a loop over a dataset would forget the shape of the array's elements")
         grows = array and array.args and const_of(array.args.get("dynamic_size") or NONE, True)
         if grows and traced and traced.is_compiled:
             yield wrong("XLA cannot make an array grow")
+        is_open = any(each.api != "for" for each in loops)
+        if is_open and traced and traced.is_compiled and write.value.ctx.is_in("GradientTape"):
+            yield Verdict("XLA may need a bound on the loop, once a gradient goes through it")
         # Keras decides for itself whether XLA compiles a model.
         may_grow = bool(grows) and not (traced and traced.kind in ("keras", "unseen"))
         if not (array and _fits(write.value, array, may_grow=may_grow)):
@@ -139,18 +145,27 @@ def _single_reads(log: Log, mended: list[Term]) -> Iterator[Verdict]:
             if step.head in _READS and array_of(step.parts["self"].value or UNKNOWN) is array
         ]
         for first, second in combinations(reads, 2):
-            if first.site != second.site and not _are_apart(first, second):
+            if _route(first) != _route(second) and not _are_apart(first, second):
                 yield Verdict(f"{named(second.site)} may read a place that is already cleared")
 
 
 def _own_buffers(mended: list[Term]) -> Iterator[Verdict]:
     """An array keeps no copy, and a reference variable hands out its own memory."""
     for write in mended:
-        value = (write.parts.get(1) or write.parts.get("value") or write).thing
-        while value.head == "tf.identity" and "input" in value.parts:
-            value = value.parts["input"].thing
-        if value.role is Role.VARIABLE or getattr(value.value, "updates", "") == "variable":
+        args = getattr(write.value, "args", None)
+        sources = walk((args and args.get("value")) or UNKNOWN, _may_share_with)
+        if any(isinstance(each, Variable) or each.updates == "variable" for each in sources):
             yield Verdict(f"{named(write.site)} may store a variable's memory, which then changes")
+
+
+def _may_share_with(op: Tensor) -> list[Tensor]:
+    """Any op may hand on its operand's memory, unless it is known to compute new numbers."""
+    computes = len(op.must_agree) > 1 or lookup.gives_float(op.call) or op.op.startswith(_COPYING)
+    return [] if computes else list(op.inputs[:1])
+
+
+def _route(access: Term) -> Hashable:
+    return access.ctx.route(access.site) if access.ctx and access.site else access
 
 
 def _are_apart(first: Term, second: Term) -> bool:

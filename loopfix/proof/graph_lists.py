@@ -1,82 +1,63 @@
-"""A mended variable of a TF1 script is on the lists that start it, save it and train it."""
+"""A mended variable of a TF1 script joins the graph's lists, which must allow for it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from loopfix.facts.events import VariableMade
-from loopfix.facts.queries import const_of, is_handle, is_none, leaves
-from loopfix.facts.terms import Log, Term, computed_from
-from loopfix.facts.values import Symbol, Tensor
+from loopfix.facts.queries import const_of, is_none, leaves
+from loopfix.facts.terms import NAME, Log, Term
+from loopfix.facts.values import Const, Symbol
 from loopfix.proof import listings
 from loopfix.proof.claim import Verdict, named
-from loopfix.proof.graphs import is_initializer
-from loopfix.proof.readers import only_shows, readers_of
-from loopfix.specs.graphs import FINALIZING_SESSIONS
-from loopfix.specs.names import under
+from loopfix.proof.readers import Reader, only_shows, readers_of
+from loopfix.specs.graphs import GLOBAL, LOCAL, TRAINABLE, VARIABLE_KEYS, VARIABLE_LISTS
 
-_TRAINABLE = "tf.trainable_variables"
-_LISTS = (_TRAINABLE, "tf.global_variables", "tf.all_variables", "tf.get_collection")
-_GLOBAL = frozenset(["variables", "tf.GraphKeys.GLOBAL_VARIABLES", "tf.GraphKeys.VARIABLES"])
-_LOCAL = frozenset(["local_variables", "tf.GraphKeys.LOCAL_VARIABLES"])
-_PLAIN_SESSIONS = under("tf.", "Session InteractiveSession")
+_BY_KEY = "tf.get_collection"
+_LISTS = (*VARIABLE_LISTS, _BY_KEY)
 
 
-def check(log: Log, now: VariableMade) -> Iterator[Verdict]:
-    if not _is_initialised(log, now):
-        yield Verdict("no initializer that is built after it is known to cover it")
-    savers = [each for each in log.by_head.get("tf.train.Saver", ()) if _in_graph_of(each, now)]
-    savers = [each for each in savers if not _list_given(each)] or savers
-    if savers and not any(_is_after(each, now) for each in savers):
-        yield Verdict("it is made after the saver, which does not hold it")
-    is_trainable = const_of(now.args.get("trainable")) is not False
-    for listing in log.by_head.get(_TRAINABLE, ()) if is_trainable else ():
-        readers = [each for each in readers_of(log, listing) if not only_shows(log, each.step)]
-        if readers and not _lists_it(log, listing, now):
-            yield Verdict(f"{named(listing.site)} comes before it is made, and would not list it")
-        elif any(map(listings.pairs_by_position, readers)):
-            yield Verdict(f"{named(listing.site)} would list it, and is paired off by position")
+def check(log: Log, made: Term, now: VariableMade) -> Iterator[Verdict]:
+    may_train = const_of(now.args.get("trainable")) is not False
+    # Whoever reads a collection of the program's own has put it there, and so expects it.
+    joined = (collections_of(now) & {GLOBAL}) | ({TRAINABLE} if may_train else set())
+    for listing in (each for head in _LISTS for each in log.by_head.get(head, ())):
+        collection, where = collection_in(listing), named(listing.site)
+        readers = _users(log, listing) if collection in joined else []
+        if not is_after(log, listing, made):
+            if readers and collection == TRAINABLE:
+                yield Verdict(f"{where} comes before it is made, and would not list it")
+        elif any(e.step.head == "builtins.zip" and not listings.treats_alike(e) for e in readers):
+            yield Verdict(f"{where} would list it, and is paired off by position")
 
 
-def _is_initialised(log: Log, event: VariableMade) -> bool:
-    """Where the script opens a plain session, it has to start its variables by itself."""
-    built = [each for each in log.steps if is_initializer(each)]
-    if any(_covers(log, each, event) for each in built):
-        return True
-    needs_one = not _PLAIN_SESSIONS.isdisjoint(log.by_head) and ".restore" not in log.by_head
-    return not (built or needs_one) or not FINALIZING_SESSIONS.isdisjoint(log.by_head)
-
-
-def _covers(log: Log, initializer: Term, event: VariableMade) -> bool:
-    if given := _list_given(initializer):
-        lists = (each for each in computed_from([given]) if each.head in _LISTS)
-        return any(_lists_it(log, each, event) for each in lists)
-    wanted = _LOCAL if "local" in initializer.head else _GLOBAL
-    return _is_after(initializer, event) and not wanted.isdisjoint(_keys(event))
-
-
-def _keys(event: VariableMade) -> Iterable[str]:
-    """The collections that it joins."""
+def collections_of(event: VariableMade) -> set[str | None]:
+    """Those that it surely joins."""
+    is_local = "local" in getattr(event.symbol, "name", "")
+    is_trained = const_of(event.args.get("trainable") or Const(not is_local)) is True
     given = event.args.get("collections")
     if given and not is_none(given):
-        return [each.name if isinstance(each, Symbol) else const_of(each) for each in leaves(given)]
-    return _LOCAL if "local" in getattr(event.symbol, "name", "") else _GLOBAL
+        keys = [each.name if isinstance(each, Symbol) else const_of(each) for each in leaves(given)]
+    else:
+        keys = [LOCAL if is_local else GLOBAL]
+    return {VARIABLE_KEYS.get(key, key) for key in [*keys, *[TRAINABLE] * is_trained]} - {None}
 
 
-def _list_given(step: Term) -> Term | None:
-    return step.parts.get("var_list") or step.parts.get(0)
+def collection_in(step: Term) -> str | None:
+    """The collection that a step copies."""
+    if step.head != _BY_KEY:
+        return VARIABLE_LISTS.get(step.head)
+    head = step.parts.get("key", step).head
+    key = head.removeprefix(NAME) if head.startswith(NAME) else head[1:].strip("'")
+    return VARIABLE_KEYS.get(key, key)
 
 
-def _lists_it(log: Log, listing: Term, event: VariableMade) -> bool:
-    """A collection is copied as it is read."""
-    made = next(term for term, each in log.variables.items() if each is event)
-    return next((step for step in log.steps if step in (made, listing)), made) is made
+def is_after(log: Log, step: Term, made: Term) -> bool:
+    return next((each for each in log.steps if each in (made, step)), made) is made
 
 
-def _is_after(step: Term, event: VariableMade) -> bool:
-    return isinstance(step.value, Tensor) and step.value.born > getattr(event.value, "born", 0)
-
-
-def _in_graph_of(step: Term, event: VariableMade) -> bool:
-    graph = step.ctx.graph if step.ctx else None
-    return graph is event.ctx.graph or not is_handle(graph, "graph")
+def _users(log: Log, listing: Term) -> list[Reader]:
+    readers = list(readers_of(log, listing))
+    if listing.head == _BY_KEY:  # it gives a list with one part for all its items
+        readers = [each for part in readers for each in readers_of(log, part.step)]
+    return [each for each in readers if not only_shows(log, each.step)]

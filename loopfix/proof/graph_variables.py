@@ -10,7 +10,7 @@ from loopfix.facts.queries import const_of, is_none, marks_of
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import NAME, Log, Role, Term, computed_from
 from loopfix.facts.values import Tensor
-from loopfix.proof import graph_lists, listings
+from loopfix.proof import listings
 from loopfix.proof.claim import Verdict, named, wrong
 from loopfix.proof.graphs import is_drawn_data
 from loopfix.proof.matching import Matcher
@@ -20,15 +20,13 @@ from loopfix.specs.loops import PRIMED_LOOPS
 
 
 def check(matcher: Matcher, was: VariableMade, now: VariableMade) -> Iterator[Verdict]:
-    if not now.ctx.assumed:
-        yield from graph_lists.check(matcher.after, now)
     yield from _starts(now)
     if was.maker.kind == "get_variable":
         yield from _reused(matcher.before, was, now)
     else:
         yield from _made_once(matcher.before, was, now)
         yield from _owned(matcher.before, was)
-    if was.value.term and _may_train(matcher.before):
+    if was.value.term and may_train(matcher.before):
         yield from listings.check_sum(matcher.before, was.value.term, was)
     yield from _not_written(matcher.before, was)
     yield from listings.check_gradient(matcher.before, was)
@@ -58,10 +56,10 @@ def _reused(log: Log, was: VariableMade, now: VariableMade) -> Iterator[Verdict]
     if loses_dtype and is_shared and getattr(was.value, "dtype", None) != "float32":
         yield Verdict("with a callable, a `get_variable` that reuses it would ask for float32")
     scope = was.ctx.variable_scope
-    if scope and scope.may_cast and now.args.get("dtype") and not was.args.get("dtype"):
-        yield Verdict("its scope's custom getter would be asked for another dtype")
-    start = [now.initial.term] if now.initial and now.initial.term else []
-    if now.deferred and now.reused and any(map(is_drawn_data, computed_from(start))):
+    for option in sorted(scope.getter_reads) if scope else ():
+        if now.args.get(option) and not was.args.get(option):
+            yield Verdict(f"its scope's custom getter would be asked for another {option}")
+    if now.deferred and now.reused and any(map(is_drawn_data, _start_of(now))):
         yield Verdict("a `get_variable` that reuses it would skip a draw, and shift the later ones")
 
 
@@ -113,7 +111,7 @@ def _trains(log: Log) -> bool:
     return any(head in log.by_head for head in (".minimize", ".apply_gradients", "tf.gradients"))
 
 
-def _may_train(log: Log) -> bool:
+def may_train(log: Log) -> bool:
     """So may a library call that has no record, or one that adds to the collections."""
     callees = (step.parts.get("callee", step).thing for step in log.script_calls)
     is_unknown = any(each.head.startswith(NAME) for each in callees)
@@ -141,9 +139,10 @@ def _is_twin(log: Log, first: VariableMade, second: VariableMade) -> bool:
         return True
     owners = {each.ctx.receiver_before(each.args.started) for each in (first, second)}
     # A model may be built twice, to train and to test. Two random ones would not even start alike.
-    start = [first.initial.term] if first.initial and first.initial.term else []
-    is_random = any(each.role is Role.DRAW for each in computed_from(start))
-    if (_trains(log) or is_random) and len(owners) == 1:
+    is_random = any(each.role is Role.DRAW for each in _start_of(first))
+    loops = {each.ctx.route(each.site) for each in (frame, second.ctx.frame) if each}
+    trains = may_train(log) if len(loops) > 1 and not first.ctx.assumed else _trains(log)
+    if (trains or is_random) and len(owners) == 1:
         return True
     holders = holders_of(log, first.value)
     if holders and holders == holders_of(log, second.value):
@@ -158,6 +157,11 @@ def _are_arms(first: Frame, second: Frame) -> bool:
     return first.args is not None and first.args is second.args
 
 
+def _start_of(event: VariableMade) -> Iterator[Term]:
+    """All that its initial value is computed from."""
+    return computed_from([event.initial.term] if event.initial and event.initial.term else [])
+
+
 def _may_be_of_frame(event: VariableMade) -> bool:
     """Whether a tensor that a frame computed, or unseen code in one, has a part in the start."""
     if not event.initial or not event.initial.term:
@@ -170,14 +174,13 @@ def _may_be_of_frame(event: VariableMade) -> bool:
         and term.ctx
         and term.ctx.frame
         and not term.ctx.lifted
-        for term in computed_from([event.initial.term])
+        for term in _start_of(event)
     )
 
 
 def _waits(event: VariableMade) -> bool:
     """The variable itself is made free of them, but not the ops that give it its start."""
-    start = [event.initial.term] if event.initial and event.initial.term else []
-    ops = (term.ctx for term in computed_from(start) if type(term.value) is Tensor)
+    ops = (term.ctx for term in _start_of(event) if type(term.value) is Tensor)
     return any(ctx and ctx.is_in("control_dependencies") and not ctx.lifted for ctx in ops)
 
 

@@ -13,9 +13,12 @@ from loopfix.proof.claim import Claim, Verdict, named
 from loopfix.proof.readers import Reader, readers_of
 from loopfix.proof.rewrites import is_closed
 from loopfix.specs.generated import names_in
+from loopfix.specs.names import under
 
 # These convert a later operand to the dtype of the first.
 _PRODUCTS = ("matmul", "matvec", "tensordot", "conv1d", "conv2d", "add", "subtract", "multiply")
+# These give the same numbers on a weight. `//`, for one, rounds in another way.
+_OPERATORS = under("", "Add Subtract Multiply Divide MatrixMultiply Power Minus Comparison")
 
 
 def check(log: Log, claim: Claim, old: Term, was: VariableMade) -> Iterator[Verdict]:
@@ -84,4 +87,4 @@ def _converts(reader: Reader, was: VariableMade) -> bool:
     is_simple = all(
         e.head.startswith(LITERAL) or isinstance(e.thing.value, Tensor) for e in operands
     )
-    return step.head.isalpha() and is_simple and getattr(was.value, "dtype", None) == "float32"
+    return step.head in _OPERATORS and is_simple and getattr(was.value, "dtype", None) == "float32"

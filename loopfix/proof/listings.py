@@ -19,8 +19,8 @@ _LISTS = [
 _GRADIENTS = (".gradient", ".jacobian", ".minimize", ".compute_gradients")
 _GRADIENT_LISTS = (".gradient", ".compute_gradients", "tf.gradients")
 _NO_GRADIENT = (
-    *("Comparison", "Less", "Greater", "tf.less", "tf.greater", "tf.equal", "tf.not_equal"),
-    *("tf.stop_gradient", "tf.round", "tf.floor", "tf.ceil", "tf.argmax", "tf.argmin"),
+    *("Comparison", "Less", "Greater"),
+    *("tf.stop_gradient", "tf.round", "tf.floor", "tf.ceil", "FloorDivide"),
 )
 # What treats all items alike, so that their order does not matter.
 _ALIKE = (*ITERATIONS, "builtins.print", ".apply", ".apply_gradients", *_GRADIENTS)
@@ -45,7 +45,7 @@ def check(log: Log, old: Term, was: VariableMade) -> Iterator[Verdict]:
                 )
             elif reader.step.head in ITERATIONS and listing.position <= _first_made(log, was):
                 yield Verdict(f"{where} comes before it was made, and would now go over it too")
-            elif not _treats_alike(reader):
+            elif not treats_alike(reader):
                 yield Verdict(f"{where} would list it, and its items may be taken by position")
             elif reader.step.head in _GRADIENTS and not _is_in_loss(log, was):
                 yield Verdict(f"{where} would have it trained, though the loss does not use it")
@@ -58,10 +58,16 @@ def check_gradient(log: Log, was: VariableMade) -> Iterator[Verdict]:
     is_asked = any(head in log.by_head for head in _GRADIENT_LISTS)
     term = was.value.term
     if is_asked and term and const_of(was.args.get("trainable")) is not False:
-        heads = [reader.step.head for reader in readers_of(log, term)]
-        cuts = [head for head in heads if head.startswith(_NO_GRADIENT)]
-        if cuts and len(cuts) == len(heads):
+        users = [reader.step for reader in readers_of(log, term)]
+        is_cut = all(e.head.startswith(_NO_GRADIENT) or _is_discrete(e) for e in users)
+        if users and (is_cut or _is_discrete(term)):
             yield Verdict("it is trainable but gets a gradient of None, and may be meant as fixed")
+
+
+def _is_discrete(term: Term) -> bool:
+    """No gradient goes through an integer, a bool or a string."""
+    dtype = getattr(term.value, "dtype", None) or "float32"
+    return "float" not in dtype and "complex" not in dtype
 
 
 def check_sum(log: Log, old: Term, was: VariableMade) -> Iterator[Verdict]:
@@ -102,16 +108,12 @@ def _is_made_with(listing: Term, was: VariableMade) -> bool:
     )
 
 
-def _treats_alike(reader: Reader) -> bool:
+def treats_alike(reader: Reader) -> bool:
+    """A list of variables may be zipped with nothing but their gradients."""
     if reader.step.head != "builtins.zip":
         return reader.step.head in _ALIKE
-    return not pairs_by_position(reader)
-
-
-def pairs_by_position(reader: Reader) -> bool:
-    """Whether it zips a list of variables with anything but their gradients."""
     others = (part for place, part in reader.step.parts.items() if place != reader.place)
-    return reader.step.head == "builtins.zip" and not all(
+    return all(
         any(e.head in (*_GRADIENTS, *_GRADIENT_LISTS) for e in computed_from([other]))
         for other in others
     )

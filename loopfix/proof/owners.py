@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import takewhile
 
+from loopfix.facts.context import Frame
 from loopfix.facts.events import How, VariableMade
 from loopfix.facts.nests import leaves_held
 from loopfix.facts.queries import const_of
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Log, Term
-from loopfix.facts.values import Class, Handle, Instance, Symbol, Value, Variable
+from loopfix.facts.values import Class, Handle, Instance, Symbol, Tensor, Value, Variable
 from loopfix.proof import listings
 from loopfix.proof.claim import Claim, Verdict, named
 from loopfix.proof.matching import Matcher
@@ -72,6 +73,9 @@ def check(
     if any(use.how is How.KEPT and use.ctx.traced for use in matcher.after.uses.get(now.value, ())):
         yield Verdict("the function would still store it, in place of what may be another variable")
     is_called = any(use.how is How.CALLED for use in matcher.before.uses.get(was.value, ()))
+    has_weights = now.symbol and now.symbol.name in names_in("weighted_layers")
+    if has_weights and _only_counts(matcher.before, was.ctx.frame):
+        yield Verdict("all passes would share it, where the loop may count the layers of a stack")
     is_late = _is_after_first_trace(matcher.before, was)
     if now.maker.kind == "layer" and (is_late or (not is_called and not was.owner)):
         yield Verdict("a later trace may be the first to call it, and may not make its weights")
@@ -106,6 +110,16 @@ def _only_computed_with(log: Log, old: Term, was: VariableMade) -> Iterator[Verd
         yield Verdict("the function returns it, and a caller may expect a new variable each time")
     elif is_kept and not is_used and not was.owner and isinstance(was.value, Variable):
         yield Verdict("the function only stores it, and so may be meant to start it afresh")
+
+
+def _only_counts(log: Log, frame: Frame | None) -> bool:
+    """Whether a loop runs over a range, and no pass has a use for its number."""
+    numbers = frame.condition if frame else None
+    if not isinstance(numbers, Tensor) or numbers.call not in ("tf.range", "builtins.range"):
+        return False
+    operands = (part.thing.value for step in log.steps for part in step.parts.values())
+    tensors = (each for each in operands if isinstance(each, Tensor))
+    return not any(each.op == "element" and each.frame is frame for each in tensors)
 
 
 def _is_left_out(log: Log, was: VariableMade) -> bool:

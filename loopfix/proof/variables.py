@@ -9,7 +9,7 @@ from loopfix.facts.queries import const_of
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Log, Role, Term, computed_from
 from loopfix.facts.values import Tensor
-from loopfix.proof import graph_variables, keras_weights, names, owners
+from loopfix.proof import graph_lists, graph_start, graph_variables, keras_weights, names, owners
 from loopfix.proof.claim import Claim, Verdict, named, touches
 from loopfix.proof.matching import Matcher
 from loopfix.proof.placement import frames_left
@@ -17,6 +17,7 @@ from loopfix.proof.readers import readers_of
 
 # Tensors that have a value only while the graph is run on some input.
 _FED = ("placeholder", "get_next", "features", "element", "argument", "batch", "Input")
+_SUMS = ("Add", "Subtract", "add", "subtract")
 _PAIRING = ("builtins.zip", "builtins.dict", "builtins.enumerate")
 
 
@@ -34,6 +35,9 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
                 yield from graph_variables.check(matcher, was, now)
             if was.maker.kind != "get_variable":
                 yield from names.check(matcher, claim, old, new)
+            if is_mended and not now.ctx.assumed:
+                yield from graph_start.check(after, new, now)
+                yield from graph_lists.check(after, new, now)
         elif was.ctx.traced and was.ctx.traced.kind != (now.ctx.traced and now.ctx.traced.kind):
             yield from owners.check(matcher, claim, old, was, now)
         elif is_mended and now.ctx.traced and not now.ctx.lifted:
@@ -69,7 +73,7 @@ def _start(matcher: Matcher, term: Term, was: VariableMade) -> Iterator[Verdict]
     for part in computed_from([start] if start else []):
         if _may_change(log, part) or part.role in (Role.ACTION, Role.OPAQUE, Role.EFFECT):
             yield Verdict(f"it would take the value of {named(part.site, 'its input')} only once")
-        elif part.role is Role.DRAW and not _is_weight(was):
+        elif part.role is Role.DRAW and not _is_weight(log, term, was):
             yield Verdict(f"{named(part.site)} is drawn once, though it may be meant as noise")
         elif part.role is Role.VARIABLE:
             yield Verdict(f"it would start from {named(part.site)}, and not follow that")
@@ -81,7 +85,8 @@ def _may_change(log: Log, part: Term) -> bool:
         return True
     if type(part.value) is not Tensor:
         return False
-    is_fed_by_name = "name" in part.parts and Shared.OPS in log.reads
+    can_be_named = "name" in part.parts or not (part.ctx and part.ctx.frame)
+    is_fed_by_name = can_be_named and Shared.OPS in log.reads
     is_key = any(use.how is How.CALLED for use in log.uses.get(part.value, ()))
     # Python or unseen code that is given a tensor may make a feed of it.
     takers = (each.step for each in readers_of(log, part))
@@ -89,8 +94,17 @@ def _may_change(log: Log, part: Term) -> bool:
     return part.value.op in _FED or is_fed_by_name or is_key or Shared.FILES in part.reads
 
 
-def _is_weight(event: VariableMade) -> bool:
+def _is_weight(log: Log, term: Term, event: VariableMade) -> bool:
     """Whether a random start is surely that of something to be learned."""
     is_trained = const_of(event.args.get("trainable"), True) is not False
     is_local = "collections" in event.args.keywords or "local" in getattr(event.symbol, "name", "")
-    return event.mode == "graph" and is_trained and not is_local
+    if event.mode != "graph" or not is_trained or is_local:
+        return False
+    is_learned = event.ctx.assumed or graph_variables.may_train(log)
+    return is_learned or not any(_moves_state(each.step) for each in readers_of(log, term))
+
+
+def _moves_state(step: Term) -> bool:
+    """Whether it adds to what a loop carries, as the step of a random walk does."""
+    op = step.value if isinstance(step.value, Tensor) else None
+    return bool(op and op.op in _SUMS and any(each.op == "loop_var" for each in op.inputs))

@@ -3,9 +3,8 @@
 from loopfix.facts.shared import Shared
 from loopfix.specs.names import under
 
-SESSIONS = under("tf.", "Session InteractiveSession get_default_session") | {
-    "keras.backend.get_session"
-}
+PLAIN_SESSIONS = under("tf.", "Session InteractiveSession")
+SESSIONS = PLAIN_SESSIONS | {"tf.get_default_session", "keras.backend.get_session"}
 FINALIZING_SESSIONS = under(
     "tf.train.", "MonitoredTrainingSession MonitoredSession SingularMonitoredSession Supervisor"
 )
@@ -21,6 +20,19 @@ LOSSES = under(
 GRAPH_KEYS = {
     f"tf.GraphKeys.{name.upper()}": name
     for name in ("update_ops", "summaries", "losses", "regularization_losses", "train_op")
+}
+GLOBAL, LOCAL, TRAINABLE = "variables", "local_variables", "trainable_variables"
+VARIABLE_KEYS = {
+    "tf.GraphKeys.GLOBAL_VARIABLES": GLOBAL,
+    "tf.GraphKeys.VARIABLES": GLOBAL,
+    "tf.GraphKeys.LOCAL_VARIABLES": LOCAL,
+    "tf.GraphKeys.TRAINABLE_VARIABLES": TRAINABLE,
+}
+VARIABLE_LISTS = {
+    "tf.global_variables": GLOBAL,
+    "tf.all_variables": GLOBAL,
+    "tf.local_variables": LOCAL,
+    "tf.trainable_variables": TRAINABLE,
 }
 # What some calls that have no record, or a model of their own, are known to depend on.
 ALSO_READS = {

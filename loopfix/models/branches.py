@@ -159,7 +159,10 @@ def _cond(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
         for function in functions.values()
     ]
     results = [frames.leave(t, frame, frame.result, lambda each: each.shape) for frame in traced]
-    outcomes = [Outcome("", traced[0].result, frame.result) for frame in traced[1:]]
+    outcomes = [
+        Outcome("", traced[0].result, frame.result, _returns_of(traced[0], frame))
+        for frame in traced[1:]
+    ]
     for function in functions.values():
         closures.note_ready_value(t, function, [frame.result for frame in traced])
     tested = test if branching.parameters.startswith("pred ") else None
@@ -174,6 +177,10 @@ def _cond(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
     if len(lengths) == 1 and min(lengths) > 1:
         return join(results)
     return tensors.make(t, "cond", args.site, results, kind="nest")
+
+
+def _returns_of(*branches: Frame) -> tuple[Site, ...]:
+    return tuple(site for each in branches for body in each.bodies[:1] for site, _ in body.returns)
 
 
 def _is_constant(test: Value) -> bool:

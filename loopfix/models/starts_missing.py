@@ -83,9 +83,13 @@ def end(
             if "maximum" in nodes.words(loop) and _may_be_magnitude(finals[slot], frame):
                 continue
             for test in mark.tests:
-                call = test.ctx.activation
-                is_own = call is t.ctx.activation
-                if _zero_misleads(t, loop, test.site.node, name) if is_own else _joins(call):
+                call, node = test.ctx.activation, test.site.node
+                if call is t.ctx.activation:
+                    misleads = _zero_misleads(t, loop, node, name)
+                else:
+                    with t.within(test.ctx):
+                        misleads = _joins(call) or _returns_differ(t, call, node)
+                if misleads:
                     t.emit(Unset(test.site, test.ctx, test.mode, "tested", name, frame, True))
 
 
@@ -93,6 +97,24 @@ def _joins(helper: Activation) -> bool:
     """Whether a helper grows what it is given, as a cache's does, and makes no start of its own."""
     words = nodes.words(helper.function.site.node) if helper.function else frozenset()
     return "concat" in words and not any("zero" in w or "initial" in w for w in words)
+
+
+def _returns_differ(t: Tracer, helper: Activation, test: cst.CSTNode) -> bool:
+    """Whether a helper that only chooses between two results gives another one for zero."""
+    function = helper.function.site.node if helper.function else None
+    if not isinstance(function, cst.FunctionDef) or "maximum" in nodes.words(function):
+        return False
+    name = nodes.dotted(getattr(test, "left", None))
+    match [each for each in nodes.statements(function.body) if nodes.words(each)]:
+        case [cst.Return()]:
+            return _zero_misleads(t, function, test, name)
+        case [cst.If(orelse=None | cst.Else()) as choice, *rest] if choice.test is test:
+            other = nodes.statements(choice.orelse.body) if choice.orelse else rest
+            results = [*nodes.statements(choice.body), *other]
+            values = [each.value for each in results if isinstance(each, cst.Return) and each.value]
+            forms = {_form(t, each, {name: "0"}) for each in values}
+            return len(results) == len(forms) == 2 and _OPEN not in "".join(forms)
+    return False
 
 
 def _arms(value: Value) -> list[Tensor]:
@@ -172,6 +194,9 @@ def _applied(op: str, operands: list[str]) -> str:
     rest = [each for each in operands if each != "0"]
     if op in _PRODUCTS and rest != operands:
         return "0"
+    # A running mean divides by 1 on its first pass, and a list's items have no forms.
+    if op == "add_n" or ("divide" in op and not "".join(operands[1:])[:1].isdigit()):
+        return _OPEN
     if op in _COPIES and operands:
         return operands[0]
     is_neutral = op in _SUMS or (op == "subtract" and operands[-1:] == ["0"])

@@ -83,7 +83,7 @@ _OPS: list[tuple[Spec, str]] = [
     (_conversion(kept(arrays.swapped)), "swapaxes"),
     (_op(kept(arrays.padded)), "pad"),
     (_op(kept(arrays.cut)), "slice"),
-    (_op(along_axis(kept(arrays.gathered))), "take"),
+    (_op(promoted.taken), "take"),
     (_op(kept(basic.unknown)), "tile repeat sort take_along_axis tril triu"),
     (_conversion(kept(arrays.moved)), "moveaxis"),
     (_op(promoted.concatenated), "concatenate"),

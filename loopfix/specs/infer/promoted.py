@@ -134,6 +134,12 @@ def along_axis(rule: Rule) -> Rule:
     return lambda given: rule(given) if given("axis") else Type(rule(given).dtype)
 
 
+def taken(given: Operands) -> Type:
+    """With no axis it picks from the flattened tensor."""
+    dtype, shape = kept(arrays.gathered)(given)
+    return Type(dtype, shape if given("axis") else (given("indices") or Operand()).type.shape)
+
+
 def split(given: Operands) -> Parts:
     """A list holds the places to cut at, not sizes."""
     asked = first_of(given, "indices_or_sections")

@@ -31,6 +31,7 @@ from loopfix.facts.values import (
     Parameter,
     Seq,
     Symbol,
+    Tensor,
     Unknown,
     Value,
 )
@@ -177,6 +178,8 @@ def batch_norm(
 ) -> None:
     """Note the update ops: in a Keras layer if one is given, else in the graph's collection."""
     is_frozen = truth(args.keyword("trainable") or Const(True)) is not True
+    if isinstance(training, Tensor) and training.op == "constant" and training.args:
+        training = training.args.first()  # the layer looks into a constant
     trains = training and (truth(training) or is_tensor(training))
     if trains and not is_frozen and not t.ctx.is_in("arg_scope"):
         update = tensors.make(t, "update", args.site, [args.first()], kind="op", marks=IS_STATEFUL)

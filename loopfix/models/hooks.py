@@ -304,6 +304,8 @@ class TensorFlowTracer(Tracer):
     def attribute_set(self, base: Value, name: str) -> None:
         if name == "shape" and isinstance(base, Plain):
             base.shape = None
+        if name == "_reuse" and isinstance(base, VariableScope):
+            self.heap.write(base.state, "reuse", UNKNOWN)
         if name == "seed" and (is_handle(base, "graph") or isinstance(base, Unknown)):
             self.notes.writes([Shared.SEED])
 

@@ -156,6 +156,8 @@ def call_method(t: Tracer, handle: Handle, name: str, args: Arguments) -> Value 
         return run(t, args)
     if handle.kind == "session" and name in ("make_callable", "partial_run_setup"):
         _note_names(t, args.values(), args)
+        for fed in tensors_in(args.keyword("feed_list") or args.keyword("feeds") or args.second()):
+            t.use(fed, How.CALLED, args.site)
     if handle.kind == "iterator" and name == "get_next":
         t.notes.is_a(Role.ACTION if t.mode == "graph" else Role.EFFECT)
         element = structures.fed(t, name, args.site, getattr(handle, "element", None))

@@ -52,7 +52,6 @@ from loopfix.source.outline import outline_of
 
 _NEST_DEPTH = 3
 _TAKEN = ("taken",)  # stands for the item that a trace takes from a queue or an iterator
-# With these a class says which of its objects share a trace, and what is an input of the graph.
 _OWN_TRACING = frozenset(["__tf_tracing_type__", "__tf_flatten__"])
 _REPEATED = ("dataset", "function")
 _ATTRIBUTE_CHANGE = re.compile(
@@ -137,7 +136,7 @@ def note_captured(t: Tracer, holder: Holder, key: Hashable, value: Value, site: 
         return
     if isinstance(holder, Handle) and holder.kind != "namespace":
         return  # the library's attribute may be a property, as an optimizer's learning rate is
-    if isinstance(holder, Instance) and not _OWN_TRACING.isdisjoint(holder.cls.special_methods()):
+    if isinstance(holder, Instance) and _may_be_taken_apart(t, holder):
         return
     if (slot := (holder, key)) in traced.captured or slot in traced.writes or key is None:
         return
@@ -150,6 +149,16 @@ def note_captured(t: Tracer, holder: Holder, key: Hashable, value: Value, site: 
     if key in holder.slots and (is_data or is_frozen_object(value)):
         traced.captured[slot] = site, value
         t.captured_slots.add(slot)
+
+
+def _may_be_taken_apart(t: Tracer, instance: Instance) -> bool:
+    """`tf.function` looks into an argument that is a dict or an `attrs` object, or says how to."""
+    traced = t.ctx.traced
+    entry = t.ctx.calls_since(traced.ctx)[:1] if traced else []
+    if not any(instance in call.scope.slots.values() for call in entry):
+        return False
+    is_foreign = any(not e.startswith(("tf.", "keras.")) for e in instance.cls.foreign_bases())
+    return is_foreign or not _OWN_TRACING.isdisjoint(instance.cls.special_methods())
 
 
 def release(t: Tracer, call: Site) -> None:

@@ -61,7 +61,11 @@ ROWS: list[Row] = [
         get_variables_by_name""",
     ),
     (Spec(Gives.OBJECT, reads=COLLECTIONS | NAMES), "tf.train", "get_global_step"),
-    (Spec(Gives.OBJECT, reads=NAMES | OPS), "tf.Graph", "get_tensor_by_name get_operation_by_name"),
+    (
+        Spec(Gives.OBJECT, reads=NAMES | OPS),
+        "tf.Graph",
+        "get_tensor_by_name get_operation_by_name as_graph_element",
+    ),
     (Spec(Gives.OBJECT, reads=NAMES), "tf.Graph", "get_operations as_graph_def"),
     (Spec(Gives.TEXT, reads=NAMES), "tf.Graph", "get_name_scope"),
     (Spec(Gives.TEXT, reads=NAMES), "tf", "get_current_name_scope"),

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 from itertools import combinations
 
 from loopfix.facts.conversion import type_of
-from loopfix.facts.graph import tensors_of, walk
+from loopfix.facts.graph import feeding, tensors_of, walk
 from loopfix.facts.indices import bounds_of, run_of, sum_of
 from loopfix.facts.queries import array_of, const_of, is_none
 from loopfix.facts.terms import Log, Role, Term
@@ -20,7 +20,7 @@ from loopfix.specs import lookup
 
 _READS = (".read", ".stack", ".gather", ".concat")
 _STORES = (".write", ".scatter", ".unstack", ".split")
-_COPYING = ("reduce_", "gather", "embedding_lookup", "layer")
+_COPYING = ("gather", "embedding_lookup", "layer")
 _ACCESSES = (*_STORES, *_READS)
 
 
@@ -49,6 +49,8 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
         is_open = any(each.api != "for" for each in loops)
         if is_open and traced and traced.is_compiled and write.value.ctx.is_in("GradientTape"):
             yield Verdict("XLA may need a bound on the loop, once a gradient goes through it")
+        if grows and _has_rival(log, write):
+            yield Verdict("another line adds the same value, so the array would hold it twice")
         # Keras decides for itself whether XLA compiles a model.
         may_grow = bool(grows) and not (traced and traced.kind in ("keras", "unseen"))
         if not (array and _fits(write.value, array, may_grow=may_grow)):
@@ -81,6 +83,17 @@ def _stale_reads(log: Log, mended: Term | None) -> Iterator[Term]:
             versions = walk(version, lambda each: tensors_of([*each.inputs[:1], *each.link]))
             if not any(each.site == write.site for each in versions):
                 yield read
+
+
+def _has_rival(log: Log, write: Term) -> bool:
+    """Whether another line writes the same value to the same array."""
+    value = write.parts.get(1) or write.parts.get("value") or write
+    others = (each for each in _updates(log) if each.site != write.site)
+    return any(
+        getattr(each.value, "array", None) is getattr(write.value, "array", None)
+        and value.thing in (part.thing for part in each.parts.values())
+        for each in others
+    )
 
 
 def _suits(write: Term, array: Tensor) -> bool:
@@ -161,7 +174,7 @@ def _own_buffers(mended: list[Term]) -> Iterator[Verdict]:
 def _may_share_with(op: Tensor) -> list[Tensor]:
     """Any op may hand on its operand's memory, unless it is known to compute new numbers."""
     computes = len(op.must_agree) > 1 or lookup.gives_float(op.call) or op.op.startswith(_COPYING)
-    return [] if computes else list(op.inputs[:1])
+    return [] if computes else feeding(op)
 
 
 def _route(access: Term) -> Hashable:

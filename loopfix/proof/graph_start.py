@@ -10,52 +10,68 @@ from loopfix.facts.terms import Log, Term, computed_from
 from loopfix.proof.claim import Verdict, named
 from loopfix.proof.graph_lists import collection_in, collections_of, is_after
 from loopfix.proof.graphs import is_initializer
-from loopfix.proof.readers import readers_of
+from loopfix.proof.readers import ITERATIONS, readers_of
 from loopfix.specs.graphs import FINALIZING_SESSIONS, GLOBAL, LOCAL, PLAIN_SESSIONS
 
 _RUNS = (".run", ".eval")
+# Without these, a session that finalizes its graph starts all variables by itself.
+_OWN_START = frozenset(["init_op", "scaffold", "session_creator"])
 
 
 def check(log: Log, made: Term, now: VariableMade) -> Iterator[Verdict]:
     savers = [each for each in log.by_head.get("tf.train.Saver", ()) if _in_graph_of(each, now)]
-    savers = [each for each in savers if not _list_given(each)] or savers
-    holders = [each for each in savers if is_after(log, each, made)]
-    if savers and not holders:
+    holders = [each for each in savers if _covers(log, each, made, now)]
+    if not holders and any(not _list_given(each) for each in savers):
         yield Verdict("it is made after the saver, which does not hold it")
     restores, saves = (
         [each for each in log.by_head.get(head, ()) if each.parts["self"].thing in holders]
         for head in (".restore", ".save")
     )
-    if restores and not saves:
-        yield Verdict(f"the checkpoint of {named(restores[0].site)} may not hold it")
-    is_finalized = not FINALIZING_SESSIONS.isdisjoint(log.by_head)
-    if is_finalized and collections_of(now) & {GLOBAL, LOCAL}:
-        return  # such a session starts them by itself
+    for restore in restores:
+        # A script that resumes where it can finds what an earlier run of its own has saved.
+        resumes = bool(restore.ctx and restore.ctx.conditions)
+        if not any(resumes or each.position < restore.position for each in saves):
+            yield Verdict(f"the checkpoint of {named(restore.site)} may not hold it")
+    sessions = [each for head in FINALIZING_SESSIONS for each in log.by_head.get(head, ())]
+    is_automatic = any(_OWN_START.isdisjoint(each.parts) for each in sessions)
+    if is_automatic and collections_of(now) & {GLOBAL, LOCAL}:
+        return
     built = [each for each in log.steps if is_initializer(each)]
     starters = {*restores, *(each for each in built if _covers(log, each, made, now))}
-    if starters:
-        yield from _in_time(log, made, starters)
-    elif built or is_finalized or not PLAIN_SESSIONS.isdisjoint(log.by_head):
+    if not starters and (built or sessions or not PLAIN_SESSIONS.isdisjoint(log.by_head)):
         yield Verdict("no initializer that is built after it is known to cover it")
+    yield from _in_time(log, made, starters)
 
 
-def _covers(log: Log, initializer: Term, made: Term, now: VariableMade) -> bool:
-    joined = collections_of(now) if _in_graph_of(initializer, now) else set()
-    if given := _list_given(initializer):
-        lists = (each for each in computed_from([given]) if collection_in(each) in joined)
-        return any(is_after(log, each, made) for each in lists)
-    wanted = LOCAL if "local" in initializer.head else GLOBAL
-    return wanted in joined and is_after(log, initializer, made)
+def _covers(log: Log, step: Term, made: Term, now: VariableMade) -> bool:
+    """Whether an initializer or a saver is for a whole collection that holds it by then."""
+    joined = collections_of(now) if _in_graph_of(step, now) else set()
+    if not (given := _list_given(step)):
+        wanted = LOCAL if "local" in step.head else GLOBAL
+        return wanted in joined and is_after(log, step, made)
+    sources = list(computed_from([given]))
+    lists = [each for each in sources if collection_in(each) in joined]
+    is_whole = not any("scope" in each.parts or each.head in ITERATIONS for each in sources)
+    return is_whole and any(is_after(log, each, made) for each in lists)
 
 
 def _in_time(log: Log, made: Term, starters: set[Term]) -> Iterator[Verdict]:
     frames = (f for e in readers_of(log, made) if e.step.ctx for f in e.step.ctx.frames())
     needing = _all_made_from(log, {made, *(frame.term for frame in frames if frame.term)})
+    started: set[Term | None] = set()
     for effect in log.effects:
+        session = _session_of(effect)
         if effect in starters or not starters.isdisjoint(computed_from(effect.parts.values())):
-            return
-        if effect.head in _RUNS and effect in needing:
+            started.add(session)
+        is_started = started & {session, None} if session else started
+        if effect.head in _RUNS and effect in needing and not is_started:
             yield Verdict(f"{named(effect.site)} needs it before an initializer has run")
+
+
+def _session_of(effect: Term) -> Term | None:
+    """Each has values of its own. None stands for one that is not known."""
+    given = (part.thing for part in effect.parts.values())
+    return next((each for each in given if each.head in PLAIN_SESSIONS), None)
 
 
 def _all_made_from(log: Log, terms: set[Term]) -> set[Term]:

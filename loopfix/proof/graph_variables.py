@@ -18,6 +18,8 @@ from loopfix.proof.owners import holders_of
 from loopfix.proof.sharing import entry_of
 from loopfix.specs.loops import PRIMED_LOOPS
 
+_TRAINING = (".minimize", ".compute_gradients", ".apply_gradients", "tf.gradients")
+
 
 def check(matcher: Matcher, was: VariableMade, now: VariableMade) -> Iterator[Verdict]:
     yield from _starts(now)
@@ -26,7 +28,7 @@ def check(matcher: Matcher, was: VariableMade, now: VariableMade) -> Iterator[Ve
     else:
         yield from _made_once(matcher.before, was, now)
         yield from _owned(matcher.before, was)
-    if was.value.term and may_train(matcher.before):
+    if was.value.term and _may_train(matcher.before):
         yield from listings.check_sum(matcher.before, was.value.term, was)
     yield from _not_written(matcher.before, was)
     yield from listings.check_gradient(matcher.before, was)
@@ -108,10 +110,10 @@ def _owned(log: Log, was: VariableMade) -> Iterator[Verdict]:
 
 
 def _trains(log: Log) -> bool:
-    return any(head in log.by_head for head in (".minimize", ".apply_gradients", "tf.gradients"))
+    return any(head in log.by_head for head in _TRAINING)
 
 
-def may_train(log: Log) -> bool:
+def _may_train(log: Log) -> bool:
     """So may a library call that has no record, or one that adds to the collections."""
     callees = (step.parts.get("callee", step).thing for step in log.script_calls)
     is_unknown = any(each.head.startswith(NAME) for each in callees)
@@ -141,7 +143,7 @@ def _is_twin(log: Log, first: VariableMade, second: VariableMade) -> bool:
     # A model may be built twice, to train and to test. Two random ones would not even start alike.
     is_random = any(each.role is Role.DRAW for each in _start_of(first))
     loops = {each.ctx.route(each.site) for each in (frame, second.ctx.frame) if each}
-    trains = may_train(log) if len(loops) > 1 and not first.ctx.assumed else _trains(log)
+    trains = _may_train(log) if len(loops) > 1 and not first.ctx.assumed else _trains(log)
     if (trains or is_random) and len(owners) == 1:
         return True
     holders = holders_of(log, first.value)

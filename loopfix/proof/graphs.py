@@ -24,6 +24,8 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
         return
     if Shared.OPS in before.reads:
         yield Verdict("ops would get other names, and the program finds some by name")
+    for step in (each for each in mended if Shared.FILES in each.reads and is_in_graph(each)):
+        yield Verdict(f"{named(step.site)} may be folded into a constant, and miss a new content")
     yield from _only_run(matcher, claim)
     later = [*_after(before, claim.removed), *_after(matcher.after, claim.written)]
     if claim.intent.shares != "nothing" and any(map(_makes_variables, later)):

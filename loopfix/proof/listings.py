@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from loopfix.facts.events import How, VariableMade
 from loopfix.facts.queries import const_of
-from loopfix.facts.terms import Log, Term, computed_from
+from loopfix.facts.terms import Log, Role, Term, computed_from
 from loopfix.proof.claim import Verdict, named
 from loopfix.proof.readers import ITERATIONS, Reader, only_shows, readers_of
 from loopfix.specs.loops import LOOPS
@@ -57,11 +57,25 @@ def check_gradient(log: Log, was: VariableMade) -> Iterator[Verdict]:
     """A cut-off or a target that lacks `trainable=False` is listed, and gets no gradient."""
     is_asked = any(head in log.by_head for head in _GRADIENT_LISTS)
     term = was.value.term
-    if is_asked and term and const_of(was.args.get("trainable")) is not False:
-        users = [reader.step for reader in readers_of(log, term)]
-        is_cut = all(e.head.startswith(_NO_GRADIENT) or _is_discrete(e) for e in users)
-        if users and (is_cut or _is_discrete(term)):
-            yield Verdict("it is trainable but gets a gradient of None, and may be meant as fixed")
+    is_listed = is_asked and const_of(was.args.get("trainable")) is not False
+    if is_listed and term and any(readers_of(log, term)) and not _may_get_gradient(log, term):
+        yield Verdict("it is trainable but gets a gradient of None, and may be meant as fixed")
+
+
+def _may_get_gradient(log: Log, variable: Term) -> bool:
+    """Whether anything but ops gets a float that is computed from it, by ops that pass one on."""
+    pending, seen = [variable], {variable}
+    while pending:
+        term = pending.pop()
+        if term.head.startswith(_NO_GRADIENT) or _is_discrete(term):
+            continue
+        users = {reader.step for reader in readers_of(log, term)}
+        is_op = term is variable or term.role is Role.OP
+        if not is_op and (users or term.role is not Role.PURE):
+            return True
+        pending += users - seen
+        seen |= users
+    return False
 
 
 def _is_discrete(term: Term) -> bool:

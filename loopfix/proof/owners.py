@@ -11,15 +11,18 @@ from loopfix.facts.nests import leaves_held
 from loopfix.facts.queries import const_of
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Log, Term
-from loopfix.facts.values import Class, Handle, Instance, Symbol, Tensor, Value, Variable
+from loopfix.facts.values import Class, Handle, Instance, Symbol, Value, Variable
 from loopfix.proof import listings
 from loopfix.proof.claim import Claim, Verdict, named
 from loopfix.proof.matching import Matcher
 from loopfix.proof.readers import readers_of
 from loopfix.proof.sharing import entry_of
 from loopfix.specs.generated import names_in
+from loopfix.specs.loops import WHILE_LOOPS
 from loopfix.specs.names import may_be_keras3, under
 
+_RANGES = ("tf.range", "builtins.range")
+_PICKS = ("slice", "Subscript", "gather", "take", "lookup", ".read", "next")
 _KERAS_OWN = ("weight", "keras_variable")
 _KERAS_PLAIN = under("keras.", "Layer Model layers.Layer layers.AbstractRNNCell")
 # What a plain owner may take from its base class, define anew or set. Any other use of the base
@@ -113,13 +116,13 @@ def _only_computed_with(log: Log, old: Term, was: VariableMade) -> Iterator[Verd
 
 
 def _only_counts(log: Log, frame: Frame | None) -> bool:
-    """Whether a loop runs over a range, and no pass has a use for its number."""
-    numbers = frame.condition if frame else None
-    if not isinstance(numbers, Tensor) or numbers.call not in ("tf.range", "builtins.range"):
+    """Whether a loop counts its passes, and gives none of them an input of its own."""
+    if not frame or frame.api not in ("for", "while", *WHILE_LOOPS):
         return False
-    operands = (part.thing.value for step in log.steps for part in step.parts.values())
-    tensors = (each for each in operands if isinstance(each, Tensor))
-    return not any(each.op == "element" and each.frame is frame for each in tensors)
+    if frame.api == "for" and getattr(frame.condition, "call", "") not in _RANGES:
+        return False
+    steps = (each for each in log.steps if each.ctx and frame in each.ctx.frames())
+    return not any(each.head.endswith(_PICKS) for each in steps)
 
 
 def _is_left_out(log: Log, was: VariableMade) -> bool:

@@ -27,10 +27,9 @@ _PASSES = under(
     f"""observe carried after part callback .numpy .run .eval Attribute Call Tuple List
     BinaryOperation np.ndarray.tolist builtins.str {CHOICE} {CONTENTS}""",
 )
-_ROUNDS = {
-    "FloorDivide",
-    *under("tf.", "round rint ceil floor floordiv sign ones ones_like one_hot"),
-}
+_ROUNDS = under(
+    "", "FloorDivide round rint ceil floor floordiv floor_divide sign ones ones_like one_hot"
+)
 # Beside the ops that always give floats, these make fractions of whole numbers.
 _DIVIDES = under("", "Divide divide truediv true_divide divide_no_nan reduce_mean mean norm layer")
 _NUMBER = re.compile(rf"{LITERAL}-?\d")
@@ -97,13 +96,15 @@ def _whole_if(value: Value) -> Sequence[Value] | None:
         return None
     if value.op == "loop_var":
         return value.link[:1] or None
-    if value.op == "cond":
-        return value.link
+    if value.op in ("cond", "argument"):
+        return value.link or None
+    if value.op == "element" and value.frame and value.frame.condition:
+        return [value.frame.condition]
     if value.op == "cast":
         return None if "float" in ((value.inputs and value.inputs[0].dtype) or "") else ()
     if value.op == "constant" and value.args:
         return [value.args.first()]
-    if not is_float(value.dtype or "float32") or value.call in _ROUNDS or _is_converted(value):
+    if not is_float(value.dtype or "float32") or value.op in _ROUNDS or _is_converted(value):
         return ()
     if value.op in _DIVIDES or lookup.gives_float(value.call):
         return None

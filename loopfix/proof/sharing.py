@@ -227,8 +227,8 @@ def _widths(matcher: Matcher, olds: list[Term]) -> Iterator[Verdict]:
     for old in olds:
         entry = entry_of(old.ctx) if old.ctx else None
         if is_handle(old.value, "layer") and old.ctx and entry and entry.function:
-            is_inner = entry.caller and entry.caller.receiver
-            place = entry.site.node if is_inner and entry.site else None
+            inner = (call for call in entry.chain() if call.caller and call.caller.receiver)
+            place = tuple(call.site.node for call in inner if call.site)
             callers.add(place if entry.function.name == "call" else old.ctx.traced)
             uses = matcher.before.uses.get(old.value, []) if old.value else []
             is_unknown |= any(use.how is How.CALLED and not use.detail for use in uses)

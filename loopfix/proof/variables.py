@@ -13,11 +13,23 @@ from loopfix.proof import graph_lists, graph_start, graph_variables, keras_weigh
 from loopfix.proof.claim import Claim, Verdict, named, touches
 from loopfix.proof.matching import Matcher
 from loopfix.proof.placement import frames_left
-from loopfix.proof.readers import readers_of
+from loopfix.proof.readers import Reader, readers_of
 
 # Tensors that have a value only while the graph is run on some input.
 _FED = ("placeholder", "get_next", "features", "element", "argument", "batch", "Input")
-_SUMS = ("Add", "Subtract", "add", "subtract")
+_SUMS, _FACTORS = ("Add", "add"), ("Multiply", "multiply")
+_PRODUCTS = (
+    "mat",
+    "Mat",
+    "conv1",
+    "conv2",
+    "einsum",
+    "tensordot",
+    "embedding",
+    "gather",
+    "bias_add",
+    "xw_",
+)
 _PAIRING = ("builtins.zip", "builtins.dict", "builtins.enumerate")
 
 
@@ -98,13 +110,20 @@ def _is_weight(log: Log, term: Term, event: VariableMade) -> bool:
     """Whether a random start is surely that of something to be learned."""
     is_trained = const_of(event.args.get("trainable"), True) is not False
     is_local = "collections" in event.args.keywords or "local" in getattr(event.symbol, "name", "")
-    if event.mode != "graph" or not is_trained or is_local:
-        return False
-    is_learned = event.ctx.assumed or graph_variables.may_train(log)
-    return is_learned or not any(_moves_state(each.step) for each in readers_of(log, term))
+    is_weight = event.mode == "graph" and is_trained and not is_local
+    return is_weight and all(map(_takes_weight, readers_of(log, term)))
 
 
-def _moves_state(step: Term) -> bool:
-    """Whether it adds to what a loop carries, as the step of a random walk does."""
-    op = step.value if isinstance(step.value, Tensor) else None
-    return bool(op and op.op in _SUMS and any(each.op == "loop_var" for each in op.inputs))
+def _takes_weight(reader: Reader) -> bool:
+    """Whether it is used as a kernel, a gain, a table or a bias. Noise is used in other ways."""
+    op = reader.step.value
+    if not isinstance(op, Tensor):
+        return reader.step.role is Role.PURE
+    frame = op.ctx.frame
+    scales_data = op.op in _FACTORS and any(frame and frame.varies in e.marks for e in op.inputs)
+    return scales_data or _is_product(op)
+
+
+def _is_product(op: Tensor) -> bool:
+    """Or a sum that holds one."""
+    return op.op.startswith(_PRODUCTS) or (op.op in _SUMS and any(map(_is_product, op.inputs)))

@@ -48,7 +48,13 @@ class Users:
     def changing(self, names: set[str]) -> list[str]:
         """Those that may change one of these names in another module, as `config.RATE = 1` does."""
         change = re.compile(rf"(?<!self)\.(?:{'|'.join(names)})(?:{_CHANGE})")
-        return self._among_importers(lambda each: bool(change.search(each.bare))) if names else []
+        # An importer may leave that to a module which it imports for no other reason.
+        imported = (file for each in self._importers for file in self.resolver.imported_files(each))
+        files = dict.fromkeys([*self._importers, *imported]) if names else ()
+        text = self.resolver.workspace.text
+        return [
+            e for e in files if change.search(text(e)) and change.search(outline_of(text(e)).bare)
+        ]
 
     def setting_up(self) -> list[str]:
         """The scripts that set TensorFlow up, which must happen before any variable is made."""

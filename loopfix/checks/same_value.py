@@ -140,9 +140,8 @@ def _check_batch(reporter: Reporter, loop: LoopTraced) -> None:
         return
     if not any(run.bound for e in variables_of(loop) if (run := run_of(e.given))):
         return  # it counts no batches, but goes on until its sum is large enough
-    if any(
-        op.updates and op.updates != "array" and op.frame is loop.frame for op in reporter.trace.ops
-    ):
+    ops = (each for each in reporter.trace.ops if each.frame is loop.frame)
+    if any(each.updates in ("variable", "weights") for each in ops):
         return  # it may take several steps on one batch
     for addend in filter(None, addends):
         sources = list(ancestors(addend, since=0))

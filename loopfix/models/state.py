@@ -154,9 +154,11 @@ def note_captured(t: Tracer, holder: Holder, key: Hashable, value: Value, site: 
 def _may_be_taken_apart(t: Tracer, instance: Instance) -> bool:
     """`tf.function` looks into an argument that is a dict or an `attrs` object, or says how to."""
     traced = t.ctx.traced
-    entry = t.ctx.calls_since(traced.ctx)[:1] if traced else []
-    if not any(instance in call.scope.slots.values() for call in entry):
+    entry = next(iter(t.ctx.calls_since(traced.ctx)), None) if traced else None
+    if not entry or instance not in entry.scope.slots.values():
         return False
+    if entry.function and entry.function.owner and instance is entry.receiver:
+        return False  # a method's own object is no argument of the trace
     is_foreign = any(not e.startswith(("tf.", "keras.")) for e in instance.cls.foreign_bases())
     return is_foreign or not _OWN_TRACING.isdisjoint(instance.cls.special_methods())
 

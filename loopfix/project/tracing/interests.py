@@ -39,6 +39,7 @@ PYTHON_LOOP = r"(?m)^[ \t\f]*(?:for\b[^\n]*\bin\b|while\b[^\n]*[:(\\])"
 KERAS_METHOD = r"def (?:call|train_step|test_step|predict_step)\("
 KERAS_DRIVER = r"\.(?:fit|predict|evaluate|\w+_on_batch)\("
 _DATASET_CALLBACK = rf"\.(?:{'|'.join(sorted(loops.DATASET_MAPS))})\("
+_LOOP_OVER_INPUT = r"(?s)\b(\w+) = [\w.]*Input\(.*\bin (?:range\()?\1\b"  # slow, so it comes last
 
 SIGNS = (
     Sign(("ataset", ".data."), (_DATASET_CALLBACK,)),
@@ -51,13 +52,7 @@ SIGNS = (
     Sign(("tf.",), (r"for (?<!\wfor )(\w+)\b[^\n]*:\n\s*\1 [-+*/]=",)),
     # A Python loop over a size that may be None.
     Sign(("Input(", "placeholder("), (r"range\([^\n]*shape",)),
-    Sign(
-        ("Input(",),
-        (
-            r" = [\w.]*Input\(",
-            r"(?s)\b(\w+) = [\w.]*Input\(.*\bin (?:range\()?\1\b",
-        ),
-    ),
+    Sign(("Input(",), (r" = [\w.]*Input\(", _LOOP_OVER_INPUT)),
 )
 # Statements that run a graph. They count at a script's top level, and in a Python loop.
 RUNS = (Sign((), (r"\.(?:eval\(|run\(\))",)), Sign(("sess", "Sess"), (r"\.run\(",)))

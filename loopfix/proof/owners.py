@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from itertools import takewhile
 
@@ -18,11 +19,9 @@ from loopfix.proof.matching import Matcher
 from loopfix.proof.readers import readers_of
 from loopfix.proof.sharing import entry_of
 from loopfix.specs.generated import names_in
-from loopfix.specs.loops import WHILE_LOOPS
 from loopfix.specs.names import may_be_keras3, under
 
-_RANGES = ("tf.range", "builtins.range")
-_PICKS = ("slice", "Subscript", "gather", "take", "lookup", ".read", "next")
+_DEPTH = re.compile("layer|depth|block", re.IGNORECASE)
 _KERAS_OWN = ("weight", "keras_variable")
 _KERAS_PLAIN = under("keras.", "Layer Model layers.Layer layers.AbstractRNNCell")
 # What a plain owner may take from its base class, define anew or set. Any other use of the base
@@ -76,8 +75,8 @@ def check(
     if any(use.how is How.KEPT and use.ctx.traced for use in matcher.after.uses.get(now.value, ())):
         yield Verdict("the function would still store it, in place of what may be another variable")
     is_called = any(use.how is How.CALLED for use in matcher.before.uses.get(was.value, ()))
-    has_weights = now.symbol and now.symbol.name in names_in("weighted_layers")
-    if has_weights and _only_counts(matcher.before, was.ctx.frame):
+    is_trained = const_of(was.args.keyword("trainable")) is not False
+    if is_trained and any(map(_counts_layers, was.ctx.frames())):
         yield Verdict("all passes would share it, where the loop may count the layers of a stack")
     is_late = _is_after_first_trace(matcher.before, was)
     if now.maker.kind == "layer" and (is_late or (not is_called and not was.owner)):
@@ -115,14 +114,10 @@ def _only_computed_with(log: Log, old: Term, was: VariableMade) -> Iterator[Verd
         yield Verdict("the function only stores it, and so may be meant to start it afresh")
 
 
-def _only_counts(log: Log, frame: Frame | None) -> bool:
-    """Whether a loop counts its passes, and gives none of them an input of its own."""
-    if not frame or frame.api not in ("for", "while", *WHILE_LOOPS):
-        return False
-    if frame.api == "for" and getattr(frame.condition, "call", "") not in _RANGES:
-        return False
-    steps = (each for each in log.steps if each.ctx and frame in each.ctx.frames())
-    return not any(each.head.endswith(_PICKS) for each in steps)
+def _counts_layers(frame: Frame) -> bool:
+    """Only its names tell a stack of layers from one layer that is applied again and again."""
+    bound = getattr(frame.condition, "site", None)
+    return bool(frame.is_loop and bound and _DEPTH.search(bound.brief))
 
 
 def _is_left_out(log: Log, was: VariableMade) -> bool:

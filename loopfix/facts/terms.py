@@ -6,7 +6,9 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
-from typing import TYPE_CHECKING
+from sys import intern
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
 
 from loopfix.core.sites import Site
 from loopfix.facts.shared import Shared
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
     from loopfix.facts.context import Context
     from loopfix.facts.events import Use, VariableMade
     from loopfix.facts.values import Value
+
+_NOTHING: Any = MappingProxyType({})
 
 
 class Role(Enum):
@@ -66,7 +70,10 @@ class Term:
 
     @staticmethod
     def literal(value: object) -> Term:
-        return Term(f"{LITERAL}{value!r}")
+        # Most terms of a large table are these, so they share what they can.
+        term = Term(intern(f"{LITERAL}{value!r}"))
+        term.parts = term.reads = _NOTHING
+        return term
 
 
 # How the heads of leaves begin: a Python constant, a library's own name, and the project's code.

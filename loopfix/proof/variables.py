@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from loopfix.facts.events import How, VariableMade
+from loopfix.facts.graph import walk
 from loopfix.facts.queries import const_of
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Log, Role, Term, computed_from
@@ -126,4 +127,5 @@ def _takes_weight(reader: Reader) -> bool:
 
 def _is_product(op: Tensor) -> bool:
     """Or a sum that holds one."""
-    return op.op.startswith(_PRODUCTS) or (op.op in _SUMS and any(map(_is_product, op.inputs)))
+    addends = walk(op, lambda each: each.inputs if each.op in _SUMS else ())
+    return any(each.op.startswith(_PRODUCTS) for each in addends)

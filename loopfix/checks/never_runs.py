@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from loopfix.checks.contract import inside, variables_of
 from loopfix.checks.reporting import Reporter, chain, grouped
-from loopfix.facts.events import How, LoopTraced
+from loopfix.facts.events import LoopTraced
 from loopfix.facts.graph import ancestors, tensors_of
 from loopfix.facts.queries import const_of, is_same, is_tensor
 from loopfix.facts.values import Const, Tensor, Value
@@ -21,9 +21,7 @@ def check(reporter: Reporter) -> None:
     for uses in grouped(reporter.events(LoopTraced), lambda each: each.site.node):
         frame = uses[0].frame
         starts = (start for each in tensors_of(frame.carried) for start in each.link[:1])
-        is_fed = any(reporter.trace.is_used(each, How.CALLED) for each in starts)
-        is_fed |= frame.mode == "graph" and reporter.finds_ops_by_name()
-        if is_fed or not all(_false_part(each.frame.condition) for each in uses):
+        if not all(_false_part(each.frame.condition) for each in uses) or reporter.is_fed(*starts):
             continue
         is_sound = frame.api in loops.WHILE_LOOPS and not reporter.has_broken(frame)
         test = _false_part(frame.condition)

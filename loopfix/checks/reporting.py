@@ -61,11 +61,12 @@ class Reporter:
         return any(each.collection == "operations" for each in self.events(Gathered))
 
     def is_fed(self, *values: Value | None) -> bool:
-        """Whether a run may put another value in place of a constant behind one of these."""
-        sources = (each for value in values if value for each in ancestors(value, since=0))
-        return any(
-            each.op == "constant" and self.trace.is_used(each, How.CALLED) for each in sources
-        )
+        """Whether a run may put another value in place of one that these are computed from."""
+        sources = [each for value in values if value for each in ancestors(value, since=0)]
+        in_graph = (each for each in sources if each.symbolic and not each.ctx.traced)
+        fixed = [each for each in in_graph if each.op not in ("placeholder", "variable")]
+        by_name = self.finds_ops_by_name()
+        return any(by_name or self.trace.is_used(each, How.CALLED) for each in fixed)
 
     def enabled(self, *codes: str) -> str:
         """The first of the codes that is selected, or the empty string."""

@@ -51,9 +51,8 @@ def _is_trained_eagerly(event: VariableMade) -> bool:
         return False
     is_training = traced.ctx.is_in("GradientTape") and bool(traced.ctx.loops)
     is_sure = not event.ctx.conditions_since(traced.ctx)
-    if const_of(event.args.keyword("trainable") or Const(True)) is not True:
-        return False
-    return is_training and is_sure and event.symbol.name in names_in("weighted_layers")
+    has_weights = event.symbol.name in names_in("weighted_layers")
+    return is_training and is_sure and has_weights and event.trainable is True
 
 
 def _starts_from_loop(event: VariableMade, trace: Trace) -> bool:

@@ -13,7 +13,7 @@ from loopfix.facts.context import Context, Frame, PythonLoop, Region, Slot, Stat
 from loopfix.facts.dialect import Dialect
 from loopfix.facts.marks import Mark
 from loopfix.facts.terms import Term
-from loopfix.facts.values import Handle, Holder, Instance, Symbol, Tensor, Value
+from loopfix.facts.values import Const, Handle, Holder, Instance, Symbol, Tensor, Value
 
 PythonNeed = Literal[
     "test",
@@ -90,6 +90,17 @@ class VariableMade(Event):
     partitioned: bool = False
     repeats: bool = False  # it is made again on a second trace or iteration
     owner: Instance | Handle | None = None
+
+    @property
+    def is_local(self) -> bool:
+        return "local" in getattr(self.symbol, "name", "")
+
+    @property
+    def trainable(self) -> bool | None:
+        """Whether it is made to be trained; None if that is not known."""
+        given = self.args.get("trainable") if self.maker.value_parameter else None
+        given = given or self.args.keyword("trainable") or Const(not self.is_local)
+        return given.value if isinstance(given, Const) and type(given.value) is bool else None
 
     def owner_since(self, moment: int) -> Instance | Handle | None:
         """The object that owns it, if that too was made since a moment."""

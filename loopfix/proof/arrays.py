@@ -10,8 +10,8 @@ from loopfix.facts.graph import feeding, tensors_of, walk
 from loopfix.facts.indices import bounds_of, run_of, sum_of
 from loopfix.facts.queries import array_of, const_of, is_none
 from loopfix.facts.terms import Log, Role, Term
-from loopfix.facts.types import Shape, is_fully_fixed
-from loopfix.facts.values import NONE, UNKNOWN, Const, Tensor, Variable
+from loopfix.facts.types import is_fully_fixed
+from loopfix.facts.values import NONE, UNKNOWN, Const, Tensor, Value, Variable
 from loopfix.proof.claim import Claim, Verdict, named, touches, wrong
 from loopfix.proof.graphs import is_in_graph
 from loopfix.proof.matching import Matcher
@@ -98,9 +98,7 @@ def _has_rival(log: Log, write: Term) -> bool:
 
 def _suits(write: Term, array: Tensor) -> bool:
     """Whether each value is known to have the array's dtype, and one and the same shape."""
-    assert isinstance(write.value, Tensor)
-    value = write.value.args.get("value") if write.value.args else None
-    dtype, shape = type_of(value or UNKNOWN)
+    dtype, shape = type_of(_value_given(write))
     # An open size of a loop's value may be another one on each iteration.
     return write.head == ".write" and dtype == array.dtype is not None and is_fully_fixed(shape)
 
@@ -113,12 +111,13 @@ def _is_like_others(log: Log, write: Term) -> bool:
         return True
     stores = (step for step in log.steps if step.head in _STORES and step.role is Role.OP)
     others = (e for e in stores if array_of(e.parts["self"].value or UNKNOWN) in (array, None))
-    return all(e.head == ".write" and _shape_given(e) == _shape_given(write) for e in others)
+    shape = type_of(_value_given(write)).shape
+    return all(e.head == ".write" and type_of(_value_given(e)).shape == shape for e in others)
 
 
-def _shape_given(write: Term) -> Shape | None:
+def _value_given(write: Term) -> Value:
     args = getattr(write.value, "args", None)
-    return type_of((args and args.get("value")) or UNKNOWN).shape
+    return (args and args.get("value")) or UNKNOWN
 
 
 def _fits(write: Tensor, array: Tensor, *, may_grow: bool) -> bool:
@@ -165,8 +164,7 @@ def _single_reads(log: Log, mended: list[Term]) -> Iterator[Verdict]:
 def _own_buffers(mended: list[Term]) -> Iterator[Verdict]:
     """An array keeps no copy, and a reference variable hands out its own memory."""
     for write in mended:
-        args = getattr(write.value, "args", None)
-        sources = walk((args and args.get("value")) or UNKNOWN, _may_share_with)
+        sources = walk(_value_given(write), _may_share_with)
         if any(isinstance(each, Variable) or each.updates == "variable" for each in sources):
             yield Verdict(f"{named(write.site)} may store a variable's memory, which then changes")
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from loopfix.facts.events import VariableMade
 from loopfix.facts.queries import const_of, is_none, leaves
 from loopfix.facts.terms import NAME, Log, Term
-from loopfix.facts.values import Const, Symbol
+from loopfix.facts.values import Symbol
 from loopfix.proof import listings
 from loopfix.proof.claim import Verdict, named
 from loopfix.proof.readers import Reader, only_shows, readers_of
@@ -18,29 +18,30 @@ _LISTS = (*VARIABLE_LISTS, _BY_KEY)
 
 
 def check(log: Log, made: Term, now: VariableMade) -> Iterator[Verdict]:
-    may_train = const_of(now.args.get("trainable")) is not False
+    may_train = now.trainable is not False
     # Whoever reads a collection of the program's own has put it there, and so expects it.
     joined = (collections_of(now) & {GLOBAL}) | ({TRAINABLE} if may_train else set())
     for listing in (each for head in _LISTS for each in log.by_head.get(head, ())):
-        collection, where = collection_in(listing), named(listing.site)
+        collection = collection_in(listing)
         readers = _users(log, listing) if collection in joined else []
         if not is_after(log, listing, made):
             if readers and collection == TRAINABLE:
-                yield Verdict(f"{where} comes before it is made, and would not list it")
+                yield Verdict(
+                    f"{named(listing.site)} comes before it is made, and would not list it"
+                )
         elif any(e.step.head == "builtins.zip" and not listings.treats_alike(e) for e in readers):
-            yield Verdict(f"{where} would list it, and is paired off by position")
+            yield Verdict(f"{named(listing.site)} would list it, and is paired off by position")
 
 
 def collections_of(event: VariableMade) -> set[str | None]:
     """Those that it surely joins."""
-    is_local = "local" in getattr(event.symbol, "name", "")
-    is_trained = const_of(event.args.get("trainable") or Const(not is_local)) is True
     given = event.args.get("collections")
     if given and not is_none(given):
         keys = [each.name if isinstance(each, Symbol) else const_of(each) for each in leaves(given)]
     else:
-        keys = [LOCAL if is_local else GLOBAL]
-    return {VARIABLE_KEYS.get(key, key) for key in [*keys, *[TRAINABLE] * is_trained]} - {None}
+        keys = [LOCAL if event.is_local else GLOBAL]
+    keys += [TRAINABLE] if event.trainable else []
+    return {VARIABLE_KEYS.get(key, key) for key in keys} - {None}
 
 
 def collection_in(step: Term) -> str | None:

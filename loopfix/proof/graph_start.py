@@ -27,11 +27,21 @@ def check(log: Log, made: Term, now: VariableMade) -> Iterator[Verdict]:
         [each for each in log.by_head.get(head, ()) if each.parts["self"].thing in holders]
         for head in (".restore", ".save")
     )
+    yield from _saved_first(restores, saves)
+    yield from _initialized(log, made, now, restores)
+
+
+def _saved_first(restores: list[Term], saves: list[Term]) -> Iterator[Verdict]:
     for restore in restores:
         # A script that resumes where it can finds what an earlier run of its own has saved.
         resumes = bool(restore.ctx and restore.ctx.conditions)
         if not any(resumes or each.position < restore.position for each in saves):
             yield Verdict(f"the checkpoint of {named(restore.site)} may not hold it")
+
+
+def _initialized(
+    log: Log, made: Term, now: VariableMade, restores: list[Term]
+) -> Iterator[Verdict]:
     sessions = [each for head in FINALIZING_SESSIONS for each in log.by_head.get(head, ())]
     is_automatic = any(_OWN_START.isdisjoint(each.parts) for each in sessions)
     if is_automatic and collections_of(now) & {GLOBAL, LOCAL}:

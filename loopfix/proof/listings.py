@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from loopfix.facts.events import How, VariableMade
-from loopfix.facts.queries import const_of
 from loopfix.facts.terms import Log, Role, Term, computed_from
 from loopfix.proof.claim import Verdict, named
 from loopfix.proof.readers import ITERATIONS, Reader, only_shows, readers_of
@@ -27,9 +26,8 @@ _ALIKE = (*ITERATIONS, "builtins.print", ".apply", ".apply_gradients", *_GRADIEN
 
 
 def check(log: Log, old: Term, was: VariableMade) -> Iterator[Verdict]:
-    trainable = const_of(was.args.get("trainable")) if "trainable" in was.args.bound() else True
     for listing in _listings(log):
-        if trainable is False and " trainable_" in listing.head:
+        if was.trainable is False and " trainable_" in listing.head:
             continue
         for reader in readers_of(log, listing):
             where = named(listing.site)
@@ -37,7 +35,7 @@ def check(log: Log, old: Term, was: VariableMade) -> Iterator[Verdict]:
                 continue
             if _is_made_with(listing, was):
                 yield Verdict(f"it may be trained through {where}, and would not start afresh")
-            elif trainable is not True or " non_trainable_" in listing.head:
+            elif not was.trainable or " non_trainable_" in listing.head:
                 yield Verdict(f"{where} would list it among the weights")
             elif was.maker.kind == "layer" and listing.position <= _first_made(log, was):
                 yield Verdict(
@@ -57,7 +55,7 @@ def check_gradient(log: Log, was: VariableMade) -> Iterator[Verdict]:
     """A cut-off or a target that lacks `trainable=False` is listed, and gets no gradient."""
     is_asked = any(head in log.by_head for head in _GRADIENT_LISTS)
     term = was.value.term
-    is_listed = is_asked and const_of(was.args.get("trainable")) is not False
+    is_listed = is_asked and was.trainable is not False
     if is_listed and term and any(readers_of(log, term)) and not _may_get_gradient(log, term):
         yield Verdict("it is trainable but gets a gradient of None, and may be meant as fixed")
 
@@ -88,8 +86,7 @@ def check_sum(log: Log, old: Term, was: VariableMade) -> Iterator[Verdict]:
     is_start = any(each.step.head in LOOPS for each in readers_of(log, old))
     if is_start and "trainable" not in was.args.bound():
         yield Verdict("it may be only the start of a loop, which would now be trained")
-    is_trainable = const_of(was.args.get("trainable")) is not False
-    for use in log.uses.get(was.value, ()) if is_trainable else ():
+    for use in log.uses.get(was.value, ()) if was.trainable is not False else ():
         if use.how is How.REPLACED and use.holder is was.ctx.activation.scope:
             name = use.site.brief
             yield Verdict(f"`{name}` may be only the start of a sum, which would now be trained")

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from itertools import takewhile
 
 from loopfix.facts.context import Frame
 from loopfix.facts.events import How, VariableMade
 from loopfix.facts.nests import leaves_held
-from loopfix.facts.queries import const_of
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Log, Term
 from loopfix.facts.values import Class, Handle, Instance, Symbol, Value, Variable
@@ -20,8 +18,8 @@ from loopfix.proof.readers import readers_of
 from loopfix.proof.sharing import entry_of
 from loopfix.specs.generated import names_in
 from loopfix.specs.names import may_be_keras3, under
+from loopfix.specs.weights import DEPTH_WORDS
 
-_DEPTH = re.compile("layer|depth|block", re.IGNORECASE)
 _KERAS_OWN = ("weight", "keras_variable")
 _KERAS_PLAIN = under("keras.", "Layer Model layers.Layer layers.AbstractRNNCell")
 # What a plain owner may take from its base class, define anew or set. Any other use of the base
@@ -75,8 +73,7 @@ def check(
     if any(use.how is How.KEPT and use.ctx.traced for use in matcher.after.uses.get(now.value, ())):
         yield Verdict("the function would still store it, in place of what may be another variable")
     is_called = any(use.how is How.CALLED for use in matcher.before.uses.get(was.value, ()))
-    is_trained = const_of(was.args.keyword("trainable")) is not False
-    if is_trained and any(map(_counts_layers, was.ctx.frames())):
+    if was.trainable is not False and any(map(_counts_layers, was.ctx.frames())):
         yield Verdict("all passes would share it, where the loop may count the layers of a stack")
     is_late = _is_after_first_trace(matcher.before, was)
     if now.maker.kind == "layer" and (is_late or (not is_called and not was.owner)):
@@ -117,14 +114,13 @@ def _only_computed_with(log: Log, old: Term, was: VariableMade) -> Iterator[Verd
 def _counts_layers(frame: Frame) -> bool:
     """Only its names tell a stack of layers from one layer that is applied again and again."""
     bound = getattr(frame.condition, "site", None)
-    return bool(frame.is_loop and bound and _DEPTH.search(bound.brief))
+    return bool(frame.is_loop and bound and DEPTH_WORDS.search(bound.brief))
 
 
 def _is_left_out(log: Log, was: VariableMade) -> bool:
     """Whether it is made under a tape, whose gradients are for other variables only."""
     is_source = any(use.how is How.CALLED for use in log.uses.get(was.value, ()))
-    is_trainable = const_of(was.args.get("trainable")) is not False
-    return is_trainable and was.ctx.is_in("GradientTape") and not is_source
+    return was.trainable is not False and was.ctx.is_in("GradientTape") and not is_source
 
 
 def _is_of_same_keras(owner: Instance, maker: Symbol, claim: Claim) -> bool:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from loopfix.facts.events import How, VariableMade
 from loopfix.facts.graph import walk
-from loopfix.facts.queries import const_of
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Log, Role, Term, computed_from
 from loopfix.facts.values import Tensor
@@ -15,22 +14,10 @@ from loopfix.proof.claim import Claim, Verdict, named, touches
 from loopfix.proof.matching import Matcher
 from loopfix.proof.placement import frames_left
 from loopfix.proof.readers import Reader, readers_of
+from loopfix.specs.weights import FACTORS, PRODUCTS, SUMS
 
 # Tensors that have a value only while the graph is run on some input.
 _FED = ("placeholder", "get_next", "features", "element", "argument", "batch", "Input")
-_SUMS, _FACTORS = ("Add", "add"), ("Multiply", "multiply")
-_PRODUCTS = (
-    "mat",
-    "Mat",
-    "conv1",
-    "conv2",
-    "einsum",
-    "tensordot",
-    "embedding",
-    "gather",
-    "bias_add",
-    "xw_",
-)
 _PAIRING = ("builtins.zip", "builtins.dict", "builtins.enumerate")
 
 
@@ -80,8 +67,7 @@ def _stops_being_resource(claim: Claim, was: VariableMade, now: VariableMade) ->
 def _start(matcher: Matcher, term: Term, was: VariableMade) -> Iterator[Verdict]:
     """A variable starts once, which will do only for a value that is the same at any time."""
     start, log = term.parts.get(was.maker.value_parameter), matcher.before
-    is_frozen = const_of(was.args.keyword("trainable")) is False
-    if was.maker.kind == "layer" and is_frozen and Shared.SEED in term.reads:
+    if was.maker.kind == "layer" and was.trainable is False and Shared.SEED in term.reads:
         yield Verdict("its weights are drawn once and never trained, though they may be noise")
     for part in computed_from([start] if start else []):
         if _may_change(log, part) or part.role in (Role.ACTION, Role.OPAQUE, Role.EFFECT):
@@ -109,9 +95,8 @@ def _may_change(log: Log, part: Term) -> bool:
 
 def _is_weight(log: Log, term: Term, event: VariableMade) -> bool:
     """Whether a random start is surely that of something to be learned."""
-    is_trained = const_of(event.args.get("trainable"), True) is not False
-    is_local = "collections" in event.args.keywords or "local" in getattr(event.symbol, "name", "")
-    is_weight = event.mode == "graph" and is_trained and not is_local
+    is_local = "collections" in event.args.keywords or event.is_local
+    is_weight = event.mode == "graph" and event.trainable is not False and not is_local
     return is_weight and all(map(_takes_weight, readers_of(log, term)))
 
 
@@ -121,11 +106,11 @@ def _takes_weight(reader: Reader) -> bool:
     if not isinstance(op, Tensor):
         return reader.step.role is Role.PURE
     frame = op.ctx.frame
-    scales_data = op.op in _FACTORS and any(frame and frame.varies in e.marks for e in op.inputs)
+    scales_data = op.op in FACTORS and any(frame and frame.varies in e.marks for e in op.inputs)
     return scales_data or _is_product(op)
 
 
 def _is_product(op: Tensor) -> bool:
     """Or a sum that holds one."""
-    addends = walk(op, lambda each: each.inputs if each.op in _SUMS else ())
-    return any(each.op.startswith(_PRODUCTS) for each in addends)
+    addends = walk(op, lambda each: each.inputs if each.op in SUMS else ())
+    return any(each.op.startswith(PRODUCTS) for each in addends)

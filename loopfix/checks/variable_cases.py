@@ -36,12 +36,21 @@ def classify(event: VariableMade, trace: Trace) -> Case | None:
     visit = Visit(owner.site, owner.ctx) if owner else Visit(event.site, ctx)
     loops = [frame for frame in visit.ctx.frames() if frame.is_loop]
     if event.mode == "eager":
-        repeats = loops and _repeats(event, loops[0].ctx, trace)
+        repeats = loops and _repeats(event, loops[0].ctx, trace) and not _is_worked_on(event, trace)
         return Case(Misplacement.EACH_ITERATION, event, visit) if repeats else None
     if loops or (traced and traced.certain and traced.kind != "estimator"):
         return _in_function(event, visit, loops, region.ctx, trace)
     is_lost = _is_trained_eagerly(event) and _repeats(event, region.ctx, trace)
     return Case(Misplacement.EACH_CALL, event, visit) if is_lost else None
+
+
+def _is_worked_on(event: VariableMade, trace: Trace) -> bool:
+    """A loop of its own fits it or fills it, so each iteration is meant to have a new one."""
+    uses = trace.uses.get(event.value, ())
+    updates = [use.ctx for use in uses if use.how in (How.WRITTEN, How.CALLED)]
+    starts = [loop.born for ctx in updates for loop in ctx.loops]
+    starts += [frame.born for ctx in updates for frame in ctx.loop_frames()]
+    return event.maker.kind != "layer" and max(starts, default=0) > event.args.started
 
 
 def _is_trained_eagerly(event: VariableMade) -> bool:

@@ -62,6 +62,7 @@ class Activation:
     stops_at_yield: bool = False
     result: Value = UNKNOWN
     has_effects: bool = False  # it wrote to older state, or called something unseen
+    changes_state = False  # it surely did the former
     # For each `return` that may have been taken: the earlier value of what was written since.
     exits: list[Changes] = field(default_factory=list)
     reasons: list[Term | None] = field(default_factory=list)  # what decides among its returns

@@ -201,6 +201,7 @@ class Seq(Holder):
         self.repeated_at: Site | None = None  # the `*` or comprehension that repeats an item
         self.shape_of: Site | None = None  # the `x.shape` that it is, where the rank is not known
         self.resumes: tuple[Value, ...] = ()  # the code that a generator runs for each item
+        self.wraps_passes = False  # a generator gives each item in a block or graph of its own
 
     def like(self, values: Iterable[Value], born: int) -> Seq:
         """The same structure around other values."""

@@ -7,7 +7,7 @@ from functools import partial
 import libcst as cst
 
 from loopfix.facts.arguments import Arguments
-from loopfix.facts.context import Activation
+from loopfix.facts.context import Activation, Context
 from loopfix.facts.queries import is_none, is_plain
 from loopfix.facts.values import (
     NONE,
@@ -127,7 +127,9 @@ def _enter(t: Machine, function: Function, args: Arguments) -> Value:
         for running in (each for each in t.ctx.activation.chain() if each.identity == identity):
             # Another Python value, such as a depth or a shorter list, may end it.
             held = running.scope.slots.values()
-            if all(each in held for each in args.values() if is_plain(each) or type(each) is Seq):
+            given = (each for each in args.values() if is_plain(each) or type(each) is Seq)
+            # So may state that each call changes, such as a list of stages.
+            if all(each in held for each in given) and not running.changes_state:
                 t.recursed(running, args.site)
         return unseen(t, function, args, reason)
     return activate(t, function, args).result
@@ -158,10 +160,19 @@ def activate(t: Machine, function: Function, args: Arguments, to_yield: bool = F
         activation.result = Seq("iterator", yielded, t.tick(), exact=False)
         # Its body has run here at once, but really runs a little for each item.
         activation.result.resumes = (function, *args.values()) * activation.has_effects
+        activation.result.wraps_passes = any(_wraps(ctx, t.ctx) for ctx, _ in activation.yields)
     else:
         values = [value for _, value in activation.returns]
         activation.result = t.one_of(values, *activation.reasons) if values else UNKNOWN
     return activation
+
+
+def _wraps(pause: Context, caller: Context) -> bool:
+    """Whether a generator pauses where the code that takes its item would be built otherwise."""
+    own_loops = pause.loops[len(caller.loops) :]
+    is_renewed = any(each.makes_state or each.may_reset_graph for each in own_loops)
+    places = {(e.graph, e.blocks, e.variable_scope, e.lifted) for e in (pause, caller)}
+    return is_renewed or len(places) > 1
 
 
 def _run_body(t: Machine, activation: Activation, node: nodes.Callable) -> None:

@@ -53,11 +53,18 @@ def run_for(t: Machine, node: cst.For) -> Flow:
         t.assign(node.target, element)
         return t.run(nodes.statements(node.body))
 
+    def wrapped_pass(element: Value) -> Flow:
+        loop = t.ctx.loops[-1]
+        loop.differs = loop.makes_state = loop.may_reset_graph = True
+        with t.within(t.under("wrapper", t.site(node.iter))):
+            return one_pass(element)
+
     iterable = t.evaluate(node.iter)
     if flow := t.staged_loop(node, iterable):
         return flow
     t.needs_value("iterate", iterable, t.site(node.iter), t.site(node.iter))
-    return _finish(t, node, _iterate(t, node, iterable, one_pass))
+    is_wrapped = isinstance(iterable, Seq) and iterable.wraps_passes
+    return _finish(t, node, _iterate(t, node, iterable, wrapped_pass if is_wrapped else one_pass))
 
 
 def run_while(t: Machine, node: cst.While) -> Flow:

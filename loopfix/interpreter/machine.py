@@ -256,6 +256,7 @@ class Machine(Language, Library):
         """The running calls that are younger than a moment do more than compute a result."""
         activation: Activation | None = self.ctx.activation
         while activation and activation.scope.born > since:
+            activation.changes_state |= since >= 0
             activation.has_effects, activation = True, activation.caller
 
     def store(

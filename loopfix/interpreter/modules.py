@@ -33,6 +33,7 @@ from loopfix.source.outline import WORD, Import, Item, Outline, outline_of
 _SIMPLE_ASSIGNMENT = re.compile(r"\s*(\w+)\s*=(?!=)[^=;]*(?:\(.*\)\s*)?$", re.DOTALL)
 _BINDS = re.compile(r"\s*(?:if|try|with|for|while|del|import|from)\b|[^(]*=|\s*\w+\s*:")
 _DECORATOR = re.compile(r"^[ \t]*@(\w+)", re.MULTILINE)
+_SETS_ATTRIBUTE = re.compile(r"\n\w+\.\w+(?:\.\w+|\[[^]\n]*\])* *[-+*/]?=(?!=)")
 _SETTERS = ("exec", "globals", "locals", "setattr", "vars")
 
 
@@ -84,6 +85,8 @@ def _run_items(t: Machine, source: Source, scope: Scope, items: list[Item], *, e
         elif (imports := outline.imports_in(item)) is not None:
             for imported in imports:
                 bind_import(t, scope, source.path, imported)
+                if every:
+                    _load_if_setting(t, source.path, imported)
         elif every:
             _execute(t, chunk_of(source, item.start, item.end), scope)
         elif (simple := _SIMPLE_ASSIGNMENT.match(text)) and simple[1] not in scope.slots:
@@ -94,6 +97,14 @@ def _run_items(t: Machine, source: Source, scope: Scope, items: list[Item], *, e
                 for reader in [e for e in put_off if not outline.words(e).isdisjoint(rebound)]:
                     t.force(put_off.pop(reader))  # while the names have the values that it read
             _execute(t, chunk_of(source, item.start, item.end), scope)
+
+
+def _load_if_setting(t: Machine, importer: str, imported: Import) -> None:
+    """A module is read only when one of its names is, unless it sets those of another."""
+    if imported.level or not t.resolver.is_library(imported.module):
+        for path in t.resolver.files(importer, imported):
+            if path not in t.modules and _SETS_ATTRIBUTE.search(t.resolver.workspace.text(path)):
+                load(t, path)
 
 
 def _runs_code(outline: Outline, item: Item) -> bool:

@@ -62,6 +62,9 @@ def note_copied(t: Tracer, wrapper: Handle) -> None:
     """`Bidirectional` makes its cells anew, from what their `get_config` gives."""
     layer = next(iter(parts_of(wrapper)), None)
     cell = layer.option("cell") if isinstance(layer, Handle) and layer.name == _RNN else None
+    stack = cell.args.first() if isinstance(cell, Handle) and cell.args else cell
+    if isinstance(stack, Seq):
+        stack.repeated_at = None
     if not isinstance(cell, Instance) or not cell.args or len(cell.cls.lineage()) > 2:
         return
     config, start, rebuild = (

@@ -209,6 +209,7 @@ def _zip(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
     row = [containers.element_of(t, source) for source in sources]
     zipped = Seq("list", [Seq("tuple", row, t.tick(), not args.more_positional)], t.tick(), False)
     zipped.steps = containers.steps_in(args.first()) if symbol.name.endswith("enumerate") else None
+    zipped.wraps_passes = any(isinstance(each, Seq) and each.wraps_passes for each in sources)
     return zipped
 
 

@@ -69,6 +69,8 @@ _DATA: dict[Gives, PlainKind] = {
     Gives.DATA: "data",
 }
 _SHAPE_OPS = ("zeros_like", "ones_like", "shape", "size", "rank")
+# Where the rank or the dtype is known, these build no op that reads their tensor.
+_STATIC_CHECKS = under("assert_", "rank rank_at_least rank_in type integer")
 _NOT_DATA = ("name", "seed", "dtype")
 _CONVERSIONS = under("builtins.", "int float str bool len")
 _IDENTITIES = under("builtins.", "id hash")
@@ -174,6 +176,8 @@ def _build(t: Tracer, name: str, spec: Spec, args: Arguments) -> Value:
         if spec.gives is Gives.SIZES:
             return UNKNOWN
         return tensors.fed(t, op, args.site, "tensor")  # a known shape may leave a frame
+    if op in _STATIC_CHECKS and isinstance(first, Tensor) and first.store:
+        return UNKNOWN
     marks = NO_MARKS
     if spec.varies:
         marks = frozenset([RANDOM if Shared.DRAWS in spec.writes else STATEFUL])

@@ -10,7 +10,7 @@ from loopfix.facts.queries import const_of, is_none, marks_of
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import NAME, Log, Role, Term, computed_from
 from loopfix.facts.values import Tensor
-from loopfix.proof import listings
+from loopfix.proof import listings, weights
 from loopfix.proof.claim import Verdict, named, wrong
 from loopfix.proof.graphs import is_drawn_data
 from loopfix.proof.matching import Matcher
@@ -28,10 +28,11 @@ def check(matcher: Matcher, was: VariableMade, now: VariableMade) -> Iterator[Ve
     else:
         yield from _made_once(matcher.before, was, now)
         yield from _owned(matcher.before, was)
-    if was.value.term and _may_train(matcher.before):
-        yield from listings.check_sum(matcher.before, was.value.term, was)
     yield from _not_written(matcher.before, was)
-    yield from listings.check_gradient(matcher.before, was)
+    yield from weights.check_gradient(matcher.before, was)
+    is_listed = "tf.trainable_variables" in matcher.before.by_head
+    if was.value.term and (is_listed or _may_train(matcher.before)):
+        yield from weights.check_uses(matcher.before, was.value.term, was)
 
 
 def _starts(now: VariableMade) -> Iterator[Verdict]:

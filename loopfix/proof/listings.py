@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from loopfix.facts.events import How, VariableMade
-from loopfix.facts.terms import Log, Role, Term, computed_from
+from loopfix.facts.events import VariableMade
+from loopfix.facts.terms import Log, Term, computed_from
+from loopfix.proof import weights
 from loopfix.proof.claim import Verdict, named
 from loopfix.proof.readers import ITERATIONS, Reader, only_shows, readers_of
-from loopfix.specs.loops import LOOPS
+from loopfix.specs.weights import GRADIENT_LISTS
 
 _LISTS = [
     f"Attribute {which}{what}"
@@ -16,11 +17,6 @@ _LISTS = [
     for what in ("variables", "weights")
 ] + [".get_weights", ".watched_variables"]
 _GRADIENTS = (".gradient", ".jacobian", ".minimize", ".compute_gradients")
-_GRADIENT_LISTS = (".gradient", ".compute_gradients", "tf.gradients")
-_NO_GRADIENT = (
-    *("Comparison", "Less", "Greater"),
-    *("tf.stop_gradient", "tf.round", "tf.floor", "tf.ceil", "FloorDivide"),
-)
 # What treats all items alike, so that their order does not matter.
 _ALIKE = (*ITERATIONS, "builtins.print", ".apply", ".apply_gradients", *_GRADIENTS)
 
@@ -47,49 +43,8 @@ def check(log: Log, old: Term, was: VariableMade) -> Iterator[Verdict]:
                 yield Verdict(f"{where} would list it, and its items may be taken by position")
             elif reader.step.head in _GRADIENTS and not _is_in_loss(log, was):
                 yield Verdict(f"{where} would have it trained, though the loss does not use it")
-    yield from check_sum(log, old, was)
-    yield from check_gradient(log, was)
-
-
-def check_gradient(log: Log, was: VariableMade) -> Iterator[Verdict]:
-    """A cut-off or a target that lacks `trainable=False` is listed, and gets no gradient."""
-    is_asked = any(head in log.by_head for head in _GRADIENT_LISTS)
-    term = was.value.term
-    is_listed = is_asked and was.trainable is not False
-    if is_listed and term and any(readers_of(log, term)) and not _may_get_gradient(log, term):
-        yield Verdict("it is trainable but gets a gradient of None, and may be meant as fixed")
-
-
-def _may_get_gradient(log: Log, variable: Term) -> bool:
-    """Whether anything but ops gets a float that is computed from it, by ops that pass one on."""
-    pending, seen = [variable], {variable}
-    while pending:
-        term = pending.pop()
-        if term.head.startswith(_NO_GRADIENT) or _is_discrete(term):
-            continue
-        users = {reader.step for reader in readers_of(log, term)}
-        is_op = term is variable or term.role is Role.OP
-        if not is_op and (users or term.role is not Role.PURE):
-            return True
-        pending += users - seen
-        seen |= users
-    return False
-
-
-def _is_discrete(term: Term) -> bool:
-    """No gradient goes through an integer, a bool or a string."""
-    dtype = getattr(term.value, "dtype", None) or "float32"
-    return "float" not in dtype and "complex" not in dtype
-
-
-def check_sum(log: Log, old: Term, was: VariableMade) -> Iterator[Verdict]:
-    is_start = any(each.step.head in LOOPS for each in readers_of(log, old))
-    if is_start and "trainable" not in was.args.bound():
-        yield Verdict("it may be only the start of a loop, which would now be trained")
-    for use in log.uses.get(was.value, ()) if was.trainable is not False else ():
-        if use.how is How.REPLACED and use.holder is was.ctx.activation.scope:
-            name = use.site.brief
-            yield Verdict(f"`{name}` may be only the start of a sum, which would now be trained")
+    yield from weights.check_gradient(log, was)
+    yield from weights.check_uses(log, old, was)
 
 
 def first_used(log: Log) -> Term | None:
@@ -125,7 +80,7 @@ def treats_alike(reader: Reader) -> bool:
         return reader.step.head in _ALIKE
     others = (part for place, part in reader.step.parts.items() if place != reader.place)
     return all(
-        any(e.head in (*_GRADIENTS, *_GRADIENT_LISTS) for e in computed_from([other]))
+        any(e.head in (*_GRADIENTS, *GRADIENT_LISTS) for e in computed_from([other]))
         for other in others
     )
 

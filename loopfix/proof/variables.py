@@ -5,16 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from loopfix.facts.events import How, VariableMade
-from loopfix.facts.graph import walk
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Log, Role, Term, computed_from
 from loopfix.facts.values import Tensor
-from loopfix.proof import graph_lists, graph_start, graph_variables, keras_weights, names, owners
+from loopfix.proof import (
+    graph_lists,
+    graph_start,
+    graph_variables,
+    keras_weights,
+    names,
+    owners,
+    weights,
+)
 from loopfix.proof.claim import Claim, Verdict, named, touches
 from loopfix.proof.matching import Matcher
 from loopfix.proof.placement import frames_left
-from loopfix.proof.readers import Reader, readers_of
-from loopfix.specs.weights import FACTORS, PRODUCTS, SUMS
+from loopfix.proof.readers import readers_of
 
 # Tensors that have a value only while the graph is run on some input.
 _FED = ("placeholder", "get_next", "features", "element", "argument", "batch", "Input")
@@ -30,6 +36,11 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
             continue
         if is_mended := touches(was.site, claim.mended):
             yield from _start(matcher, old, was)
+        if now.maker.kind == "weight" != was.maker.kind:
+            yield from keras_weights.check(before, claim, old, was)
+            yield from keras_weights.check_options(before, was, now)
+            if now.deferred and now.ctx.traced:
+                yield Verdict("its layer is made within a trace, whose tensors start no weight")
         if was.mode == "graph":
             if is_mended:
                 yield from graph_variables.check(matcher, was, now)
@@ -44,11 +55,6 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
             yield from owners.check_guard(after, now)
         elif claim.ran and owners.is_tracked(after, now) and not owners.is_tracked(before, was):
             yield Verdict("its new owner would list it and save it, which it did not before")
-        if now.maker.kind == "weight" != was.maker.kind:
-            yield from keras_weights.check(before, claim, old, was)
-            yield from keras_weights.check_options(before, was, now)
-            if now.deferred and now.ctx.traced:
-                yield Verdict("its layer is made within a trace, whose tensors start no weight")
         if _stops_being_resource(claim, was, now):
             yield Verdict("there TensorFlow 1 would make a reference variable, not a resource")
     yield from names.check_order(matcher, claim, [old for old, _ in pairs])
@@ -72,7 +78,7 @@ def _start(matcher: Matcher, term: Term, was: VariableMade) -> Iterator[Verdict]
     for part in computed_from([start] if start else []):
         if _may_change(log, part) or part.role in (Role.ACTION, Role.OPAQUE, Role.EFFECT):
             yield Verdict(f"it would take the value of {named(part.site, 'its input')} only once")
-        elif part.role is Role.DRAW and not _is_weight(log, term, was):
+        elif part.role is Role.DRAW and not weights.is_learned(log, term, was):
             yield Verdict(f"{named(part.site)} is drawn once, though it may be meant as noise")
         elif part.role is Role.VARIABLE:
             yield Verdict(f"it would start from {named(part.site)}, and not follow that")
@@ -91,26 +97,3 @@ def _may_change(log: Log, part: Term) -> bool:
     takers = (each.step for each in readers_of(log, part))
     is_key |= any(e.role is Role.OPAQUE or e.head in _PAIRING for e in takers)
     return part.value.op in _FED or is_fed_by_name or is_key or Shared.FILES in part.reads
-
-
-def _is_weight(log: Log, term: Term, event: VariableMade) -> bool:
-    """Whether a random start is surely that of something to be learned."""
-    is_local = "collections" in event.args.keywords or event.is_local
-    is_weight = event.mode == "graph" and event.trainable is not False and not is_local
-    return is_weight and all(map(_takes_weight, readers_of(log, term)))
-
-
-def _takes_weight(reader: Reader) -> bool:
-    """Whether it is used as a kernel, a gain, a table or a bias. Noise is used in other ways."""
-    op = reader.step.value
-    if not isinstance(op, Tensor):
-        return reader.step.role is Role.PURE
-    frame = op.ctx.frame
-    scales_data = op.op in FACTORS and any(frame and frame.varies in e.marks for e in op.inputs)
-    return scales_data or _is_product(op)
-
-
-def _is_product(op: Tensor) -> bool:
-    """Or a sum that holds one."""
-    addends = walk(op, lambda each: each.inputs if each.op in SUMS else ())
-    return any(each.op.startswith(PRODUCTS) for each in addends)

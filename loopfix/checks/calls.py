@@ -83,10 +83,11 @@ def _replaced(call: Called, loop: PythonLoop) -> Iterator[tuple[Value, Value]]:
         name, *attributes = site.brief.split(".")
         is_rebound = type(given.get(key)) is Tensor and (scope, name) in loop.rebinds
         if key in given and (attributes or is_rebound):
-            last = scope.slots.get(name, ABSENT)
+            lasts = options_of(scope.slots.get(name, ABSENT))
             for attribute in attributes:
-                last = last.slots.get(attribute, ABSENT) if isinstance(last, Holder) else ABSENT
-            yield from ((given[key], each) for each in options_of(last) if each is not ABSENT)
+                held = (e.slots.get(attribute, ABSENT) for e in lasts if isinstance(e, Holder))
+                lasts = tuple(option for each in held for option in options_of(each))
+            yield from ((given[key], each) for each in lasts if each is not ABSENT)
 
 
 def is_sized_by(call: Called, loop: PythonLoop) -> bool:

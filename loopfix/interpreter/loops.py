@@ -44,6 +44,7 @@ from loopfix.interpreter.machine import Flow, Machine
 from loopfix.source import nodes, scopes
 
 _MOST_UNROLLED = 8
+_COUNTING = frozenset(["range", "xrange", "trange", "tqdm"])
 
 Pass = Callable[[Value], Flow]
 
@@ -133,7 +134,7 @@ def _iterate(
     loop.is_over_dataset = is_handle(iterable, "dataset")
     header = node.iter if isinstance(node, cst.For) else node
     loop.is_spelled_out = bool(loop.count) and (
-        isinstance(header, (cst.List, cst.Tuple)) or nodes.words(header) <= {"range", "xrange"}
+        isinstance(header, (cst.List, cst.Tuple)) or nodes.words(header) <= _COUNTING
     )
     loop.is_to_length = not loop.count and isinstance(node, cst.For) and _counts_missing(header)
     is_range = isinstance(iterable, Seq) and iterable.is_python_range

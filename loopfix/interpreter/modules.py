@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Hashable, Set
 from functools import partial
 
 import libcst as cst
@@ -33,7 +34,8 @@ from loopfix.source.outline import WORD, Import, Item, Outline, outline_of
 _SIMPLE_ASSIGNMENT = re.compile(r"\s*(\w+)\s*=(?!=)[^=;]*(?:\(.*\)\s*)?$", re.DOTALL)
 _BINDS = re.compile(r"\s*(?:if|try|with|for|while|del|import|from)\b|[^(]*=|\s*\w+\s*:")
 _DECORATOR = re.compile(r"^[ \t]*@(\w+)", re.MULTILINE)
-_SETS_ATTRIBUTE = re.compile(r"\n\w+\.\w+(?:\.\w+|\[[^]\n]*\])* *[-+*/]?=(?!=)")
+_SETS = re.compile(r"\n\w+\.\w+(?:\.\w+|\[[^]\n]*\])*(?: *[-+*/]?=(?!=)|\.set_\w+\()")
+_DEFAULT = re.compile(r"= *(\w+)")
 _SETTERS = ("exec", "globals", "locals", "setattr", "vars")
 
 
@@ -68,14 +70,19 @@ def load(t: Machine, path: str) -> Scope:
 def _run_items(t: Machine, source: Source, scope: Scope, items: list[Item], *, every: bool) -> None:
     outline = outline_of(source.code)
     put_off: dict[Item, Lazy] = {}
+    with_defaults: dict[Lazy, list[str]] = {}
     for item in items:
         text = outline.text(item)
+        if item.kind == "other" and with_defaults:
+            _bind_defaults(t, with_defaults, scope.slots.keys() & outline.assigned(item))
         if item.kind != "other":
             define, words = partial(_define, t, source, scope, item), partial(outline.words, item)
             earlier = scope.slots.get(item.name)
             if earlier and text.lstrip().startswith(f"@{item.name}."):
                 define = partial(_define_over, t, source, scope, item, earlier)
-            t.heap.write(scope, item.name, Lazy(define, UNKNOWN, "definition", words))
+            t.heap.write(scope, item.name, lazy := Lazy(define, UNKNOWN, "definition", words))
+            if item.kind == "def" and not scope.is_class:
+                with_defaults[lazy] = _DEFAULT.findall(text, 0, text.find("):"))
             if every and item.name in t.wanted:
                 t.force(scope.slots[item.name])  # before a later statement rebinds what it reads
             elif t.recorder and (
@@ -99,11 +106,18 @@ def _run_items(t: Machine, source: Source, scope: Scope, items: list[Item], *, e
             _execute(t, chunk_of(source, item.start, item.end), scope)
 
 
+def _bind_defaults(t: Machine, defaults: dict[Lazy, list[str]], rebound: Set[Hashable]) -> None:
+    """A default is what its name held at the `def`, so it is read before the name is rebound."""
+    for function, names in defaults.items() if rebound else ():
+        if not rebound.isdisjoint(names):
+            t.force(function)
+
+
 def _load_if_setting(t: Machine, importer: str, imported: Import) -> None:
-    """A module is read only when one of its names is, unless it sets those of another."""
+    """A module is read only when one of its names is, unless it changes a setting of another."""
     if imported.level or not t.resolver.is_library(imported.module):
         for path in t.resolver.files(importer, imported):
-            if path not in t.modules and _SETS_ATTRIBUTE.search(t.resolver.workspace.text(path)):
+            if path not in t.modules and _SETS.search(t.resolver.workspace.text(path)):
                 load(t, path)
 
 
@@ -144,6 +158,8 @@ def _may_bind(text: str, scope: Scope) -> bool:
     subject, follows = scope.slots.get(first), text.lstrip()[len(first) :][:1]
     if follows == "(":  # the module's own function may set it up
         return getattr(subject, "kind", "") == "definition" or first in _SETTERS
+    if isinstance(subject, Symbol):  # it may set the library up
+        return subject.is_tensorflow and "flags." not in text
     return isinstance(subject, Lazy) and follows in (".", "[")
 
 

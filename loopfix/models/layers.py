@@ -102,6 +102,7 @@ def _construct(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
             _note_input(t, handle)
             keras_models.stack(t, handle, parts_of(handle), args)
         elif name == "keras.layers.RNN":
+            t.opened.add(args.site.node)  # its loop is reached wherever the layer is called
             keras_cells.note_cell(t, handle)
         elif name == "keras.layers.Bidirectional":
             keras_cells.note_copied(t, handle)

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from loopfix.core.findings import Options
 from loopfix.facts.dialect import Dialect
 from loopfix.project.tracing.keras_signs import keras_signs
-from loopfix.project.tracing.neighbours import imported_modules, importers
+from loopfix.project.tracing.neighbours import imported_modules, importers, modules_named
 from loopfix.project.tracing.pins import pins_of
 from loopfix.source.imports import Resolver
-from loopfix.source.outline import outline_of
+from loopfix.source.outline import outline_of, words_in
 from loopfix.source.workspace import Workspace
 from loopfix.specs.names import canonical
 
@@ -50,11 +50,14 @@ _FLOAT_POLICY = re.compile(r"set_(?:floatx|(?:global_|dtype_)?policy)\(")
 _PROMOTION = re.compile(r"enable_numpy_behavior\b")
 _OWN_KERAS = re.compile(r" keras\b(?:(?<=^import keras)|(?<=^from keras))", re.MULTILINE)
 _EAGER_STYLE = re.compile(r"\.numpy\(\)|GradientTape\(|tf\.function\b")
+_STARTS_GRAPH = re.compile(r"\n[\w.]*\.disable_eager_execution\(")
+_STARTS_V1 = re.compile(r"\n[\w.]*\.disable_(?:v2_behavior|control_flow_v2)\(")
+_PACKAGE_DEPTH = 3
 _REFUSES_XLA = re.compile("supports_jit")
 # What counts in the modules that a file imports, too.
 _SWITCHES = (
     *(_ENABLES_EAGER, *_CONTROL_FLOW_V2, _EAGER_SWITCH, _KERAS_IS_EAGER),
-    *(_FLOAT_POLICY, _PROMOTION, _REFUSES_XLA),
+    *(_FLOAT_POLICY, _PROMOTION, _REFUSES_XLA, _STARTS_GRAPH, _STARTS_V1),
 )
 
 
@@ -93,7 +96,7 @@ def dialect_of(path: str, code: str, resolver: Resolver, options: Options) -> Di
         starts_eager=".numpy()" in code
         and not (graph or pins.tf1 or "compat" in code or is_near(_ENABLES_EAGER)),
         control_flow_v2=any(is_near(each, workspace.text(path)) for each in _CONTROL_FLOW_V2)
-        or _has_control_flow_v2(code, only_tf1),
+        or _has_control_flow_v2(code, only_tf1, near),
         keras2=keras2,
         is_keras3=not keras2 and "tf_keras" not in code and bool(_OWN_KERAS.search(code)),
         # A switch may be thrown where no trace goes. One that a trace sees overrides this.
@@ -118,12 +121,13 @@ def _eager_import(path: str, resolver: Resolver) -> str:
     return os.path.basename(next(eager, ""))
 
 
-def _has_control_flow_v2(code: str, only_tf1: bool) -> bool:
+def _has_control_flow_v2(code: str, only_tf1: bool, near: set[re.Pattern[str]]) -> bool:
     if "enable_control_flow_v2(" in code:
         return True
     if only_tf1 or re.search(r"disable_(?:v2_behavior|control_flow_v2)\(", code):
         return False
-    return "disable_eager_execution(" in code or bool(re.search(r"Graph\((?<!\wGraph\()", code))
+    is_graph = "disable_eager_execution(" in code or re.search(r"Graph\((?<!\wGraph\()", code)
+    return _STARTS_V1 not in near and (_STARTS_GRAPH in near or bool(is_graph))
 
 
 def _own_signs(code: str) -> tuple[bool | None, str]:
@@ -171,7 +175,7 @@ def _related_sign(path: str, resolver: Resolver) -> str:
     text = resolver.workspace.text(path)
     own = outline_of(text).bare
     eager_style = bool(_EAGER_STYLE.search(own)) or "compat.v2" in own
-    for file in imported_modules(path, resolver):
+    for file in modules_named(path, resolver, frozenset(words_in(own)), _PACKAGE_DEPTH):
         signs = _graph_signs(file, resolver.workspace)
         if signs.disables_v2 or (signs.is_tf1 and not eager_style):
             return f"it imports {os.path.basename(file)}, which is graph code"

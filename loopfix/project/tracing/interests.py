@@ -38,6 +38,8 @@ class Sign(NamedTuple):
 PYTHON_LOOP = r"(?m)^[ \t\f]*(?:for\b[^\n]*\bin\b|while\b[^\n]*[:(\\])"
 KERAS_METHOD = r"def (?:call|train_step|test_step|predict_step)\("
 KERAS_DRIVER = r"\.(?:fit|predict|evaluate|\w+_on_batch)\("
+_NEW_LAYER = r"(?:layers\.[A-Z]\w*|Dense|Conv\w+|LSTM|GRU|Embedding|\w+Normalization)\("
+LAYER_IN_CALL = rf"\n( +)def call\(.*\n(?:\1 .*\n|\n)*?\1 .*{_NEW_LAYER}"
 _DATASET_CALLBACK = rf"\.(?:{'|'.join(sorted(loops.DATASET_MAPS))})\("
 _LOOP_OVER_INPUT = r"(?s)\b(\w+) = [\w.]*Input\(.*\bin (?:range\()?\1\b"  # slow, so it comes last
 
@@ -45,7 +47,7 @@ SIGNS = (
     Sign(("ataset", ".data."), (_DATASET_CALLBACK,)),
     Sign(("def call", "_step"), (KERAS_METHOD, r"tf\.", PYTHON_LOOP)),
     # A layer that is made in `call`, where a tape may train the model.
-    Sign(("GradientTape",), (r"def call\(", r"layers\.[A-Z]\w*\(")),
+    Sign(("GradientTape",), (r"def call\(", _NEW_LAYER)),
     # A closure in a layer that a loop makes.
     Sign(("Model(",), (r"Lambda\(", PYTHON_LOOP)),
     # An update to the target of a `for`.

@@ -98,13 +98,11 @@ class Plan:
         for item in self._statements:
             text = self.outline.text(item)
             if not text.startswith(("import ", "from ")) and (
-                self.triggers.runs_session(text)
-                or triggers.drives_keras(text)
-                or self.triggers.fire(text)
-                or self._mentions(item, self.names | self._runners)
+                self.triggers.fire(text) or self._mentions(item, self.names)
             ):
                 return True
-        return False
+        drivers = self.triggers.runs_session, triggers.drives_keras
+        return any(triggers.script_leads_to(each, self.outline) for each in drivers)
 
     def roots(self) -> list[Root]:
         """Callers before what they call, so that a loop is met with its real arguments."""

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from functools import cached_property, lru_cache, partial
-from itertools import chain
 
 from loopfix.core.findings import Options
 from loopfix.project.tracing import interests, reach
@@ -12,7 +12,7 @@ from loopfix.project.tracing.interests import CALLS, Sign
 from loopfix.project.tracing.neighbours import modules_named
 from loopfix.source.document import UnreadableSourceError, is_unread
 from loopfix.source.imports import Resolver
-from loopfix.source.outline import find_imports, outline_of, words_in
+from loopfix.source.outline import Outline, find_imports, outline_of, words_in
 from loopfix.source.workspace import Workspace
 from loopfix.specs.names import LIBRARIES, canonical
 
@@ -23,7 +23,9 @@ _CALL = re.compile(rf"\.({'|'.join(sorted(_CALL_WORDS))})\b(?![.`])")
 _DOTTED_TAIL = re.compile(r"(?<![\w.])[\w.]*$")
 _LIBRARY_ALIAS = re.compile(r"\n[ \t]*(\w+) *= *(\w+)(?:\.\w+)* *$", re.MULTILINE)
 _IMPORT_DEPTH = 3
+_IMPORTS = ("import ", "from ")
 _DEFINED = re.compile(r"^(?:async +)?(?:def|class) +(\w+)", re.MULTILINE)
+_FITS_OR_MAKES = re.compile(rf"\.fit\(|{interests.LAYER_IN_CALL}")
 
 has_python_loop = re.compile(interests.PYTHON_LOOP).search
 has_keras_method = re.compile(interests.KERAS_METHOD).search
@@ -115,7 +117,7 @@ def needs_check(path: str, workspace: Workspace, options: Options) -> bool:
         return True
     if _acts(text) and reach.reaches_library(path, resolver):
         return True
-    if _drives_model(text) and reach.reaches_keras(path, resolver):
+    if _may_lead_to(drives_keras, text) and reach.reaches_keras(path, resolver):
         return True
     return bool(imported_loop_names(path, resolver, text))
 
@@ -139,26 +141,29 @@ def _acts(text: str) -> bool:
     triggers = Triggers(text.replace("\\\n", "  "))
     if triggers.fire(triggers.text) or _trains_own_code(text):
         return True
-    if not triggers.runs_session(text):
-        return False
-    outline = outline_of(text)
-    classes = (item for item in outline.items if item.kind == "class")
-    items = chain(outline.items, *map(outline.members, classes))
-    runners = {item.name for item in items if triggers.runs_session(outline.text(item))}
-    statements = [item for item in outline.items if item.kind == "other"]
-    return not outline.is_balanced or any(
-        triggers.runs_session(outline.text(item)) or not runners.isdisjoint(outline.words(item))
-        for item in statements
-    )
+    return _may_lead_to(triggers.runs_session, text)
 
 
-def _drives_model(text: str) -> bool:
-    """Whether a statement may train or run a Keras model or an Estimator."""
-    if not drives_keras(text):
+def _may_lead_to(holds: Callable[[str], object], text: str) -> bool:
+    if not holds(text):
         return False
     outline = outline_of(text)
-    statements = (item for item in outline.items if item.kind == "other")
-    return not outline.is_balanced or any(drives_keras(outline.text(each)) for each in statements)
+    return not outline.is_balanced or script_leads_to(holds, outline)
+
+
+def script_leads_to(holds: Callable[[str], object], outline: Outline) -> bool:
+    """Whether a top-level statement holds some code, or names a definition that leads to it."""
+    rest = [item for item in outline.items if not outline.text(item).startswith(_IMPORTS)]
+    found = [item for item in rest if holds(outline.text(item))]
+    names: set[str] = set()
+    while found and all(item.name for item in found):
+        new = {item.name for item in found} - names
+        names |= new
+        rest = [item for item in rest if item.name not in names]
+        texts = ((item, outline.text(item)) for item in rest)
+        near = (item for item, text in texts if any(name in text for name in new))
+        found = [item for item in near if not new.isdisjoint(outline.words(item))]
+    return bool(found)
 
 
 def imported_loop_names(path: str, resolver: Resolver, text: str) -> set[str]:
@@ -181,9 +186,11 @@ def _words(text: str) -> frozenset[str]:
 def _loop_names(path: str, resolver: Resolver) -> frozenset[str]:
     text = resolver.workspace.text(path)
     triggers, has_session = Triggers(text), "sess" in text or "Sess" in text
+    has_keras = "keras" in text
 
     def holds_loop(code: str) -> bool:
-        return (has_session and ".run(" in code) or triggers.starts(code, interests.SHARED_CALLS)
+        is_run = (has_session and ".run(" in code) or (has_keras and _FITS_OR_MAKES.search(code))
+        return bool(is_run) or triggers.starts(code, interests.SHARED_CALLS)
 
     if not holds_loop(text) or reach.has_lost_library(path, resolver):
         return frozenset()

@@ -76,6 +76,15 @@ class Finding(NamedTuple):
         return RULES[self.code].name
 
 
+class Assumed(NamedTuple):
+    """A finding that was traced with no caller in sight."""
+
+    place: Place
+    # By file and full name: a script that calls these functions surely comes by it. If it lies
+    # behind a test, there are none.
+    way: tuple[tuple[str, str], ...] = ()
+
+
 class FileResult(NamedTuple):
     """What tracing from one file gave. Its findings may lie in other files."""
 
@@ -84,5 +93,6 @@ class FileResult(NamedTuple):
     remarks: tuple[Related, ...] = ()
     # Variable sites in other files that were traced here, with their real callers.
     visited: tuple[Place, ...] = ()
-    # The sites of the findings that were traced with no caller in sight.
-    assumed: tuple[Place, ...] = ()
+    assumed: tuple[Assumed, ...] = ()
+    # The functions of other files that its script calls, with arguments that are known.
+    called: tuple[tuple[str, str], ...] = ()

@@ -369,6 +369,7 @@ class Trace:
     # The functions that the script led to, by file and full name, and those that it did not.
     entered: set[tuple[str, str]] = field(default_factory=set)
     entered_by_roots: set[tuple[str, str]] = field(default_factory=set)
+    called: set[tuple[str, str]] = field(default_factory=set)  # surely, and with known arguments
     # The comparisons that some caller or pass gives Python's own values, or one object twice.
     plain_tests: set[Site] = field(default_factory=set)
     classes_used: set[tuple[str, str]] = field(default_factory=set)  # by the script

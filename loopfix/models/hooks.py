@@ -10,7 +10,14 @@ import libcst as cst
 from loopfix.core.sites import Site
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.call_events import Recursed
-from loopfix.facts.context import Activation, Context, FrameMark, PythonLoop, VariableScope
+from loopfix.facts.context import (
+    Activation,
+    ConditionKind,
+    Context,
+    FrameMark,
+    PythonLoop,
+    VariableScope,
+)
 from loopfix.facts.events import Discarded, How, Misuse, PythonNeed, TapeUsed
 from loopfix.facts.flow_events import BranchesTraced, Exit
 from loopfix.facts.marks import NAMED
@@ -77,6 +84,8 @@ from loopfix.specs.names import CONSTANTS, canonical
 _CUSTOMARY = {"tf": "tensorflow", "np": "numpy", "xrange": "builtins.range"}
 _RESETS = re.compile("reset|clear|graph|reuse")
 _STATIC_ATTRIBUTES = frozenset(["shape", "dtype", "get_shape", "name", "op", "device", "graph"])
+# Under these, the rules say less than they would of the same code on its own.
+_HIDING: tuple[ConditionKind, ...] = ("try", "expected", "wrapper", "probe")
 
 
 class TensorFlowTracer(Tracer):
@@ -98,7 +107,9 @@ class TensorFlowTracer(Tracer):
         return None
 
     def acts_on_import(self, path: str) -> bool:
-        return bool(set_up.call_pattern().search(self.resolver.workspace.text(path)))
+        parts = self.resolver.imported_files(path) if path.endswith("__init__.py") else ()
+        texts = map(self.resolver.workspace.text, (path, *parts))
+        return any(map(set_up.call_pattern().search, texts))
 
     def call_library(self, callee: Value, args: Arguments) -> Value | None:
         result = dispatch.call(self, callee, args) or evidence.call(self, callee, args)
@@ -140,6 +151,11 @@ class TensorFlowTracer(Tracer):
         assert function
         if not self.loading:
             self.note_entered(function)
+            is_known = not any(
+                isinstance(each, Unknown) for each in activation.scope.slots.values()
+            )
+            if is_known and not ctx.assumed and not ctx.is_under(*_HIDING):
+                self.trace.called.add(function.key)
         if self.recorder and function.name == "build" and activation.receiver and not ctx.lifted:
             self.use(activation.receiver, How.INSPECTED, function.site, Term("build"))
         if ctx.frame and ctx.frame.ctx.activation is activation.caller:

@@ -15,7 +15,7 @@ from importlib.machinery import PathFinder
 from typing import Any
 
 from loopfix.core.digest import digest
-from loopfix.core.findings import Edit, FileResult, Finding, Fix, Options, Place, Related
+from loopfix.core.findings import Assumed, Edit, FileResult, Finding, Fix, Options, Place, Related
 from loopfix.project.steps import Checked, Request
 from loopfix.source.workspace import Disk, Workspace
 from loopfix.source.write import WriteError, write_file
@@ -99,12 +99,13 @@ def _build() -> bytes:
     return digest(sys.version.encode() + code).encode()
 
 
-def _result(findings: Any, remarks: Any, visited: Any, assumed: Any) -> FileResult:
+def _result(findings: Any, remarks: Any, visited: Any, assumed: Any, called: Any) -> FileResult:
     return FileResult(
         tuple(map(_finding, findings)),
         _related(remarks),
         tuple(map(Place._make, visited)),
-        tuple(map(Place._make, assumed)),
+        tuple(Assumed(Place._make(place), tuple(map(tuple, way))) for place, way in assumed),
+        tuple(map(tuple, called)),
     )
 
 

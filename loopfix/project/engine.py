@@ -5,7 +5,8 @@ from __future__ import annotations
 from functools import partial
 
 from loopfix import checks
-from loopfix.core.findings import FileResult, Options, Related
+from loopfix.checks.reporting import Report
+from loopfix.core.findings import Assumed, FileResult, Options, Related
 from loopfix.facts.context import Frame
 from loopfix.facts.events import Trace, VariableMade
 from loopfix.facts.evidence import Evidence
@@ -40,8 +41,15 @@ def _check(path: str, workspace: Workspace, options: Options, shown: Evidence | 
         findings=(*findings, *trace.unreadable),
         remarks=_remarks(trace, options) if options.verbose else (),
         visited=tuple(site.place for site in visited.values()),
-        assumed=tuple(report.finding.place for report in reports if report.ctx.assumed),
+        assumed=tuple(_assumed(report) for report in reports if report.ctx.assumed),
+        called=tuple(sorted(key for key in trace.called if key[0] != path)),
     )
+
+
+def _assumed(report: Report) -> Assumed:
+    calls = report.ctx.activation.chain()
+    way = () if report.ctx.conditions else {each.function.key for each in calls if each.function}
+    return Assumed(report.finding.place, tuple(sorted(way)))
 
 
 def _remarks(trace: Trace, options: Options) -> tuple[Related, ...]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from loopfix.core.findings import FileResult, Finding, Place, Related
+from loopfix.core.findings import Assumed, FileResult, Finding, Place, Related
 from loopfix.core.paths import identity
 from loopfix.project.settings.config import Configuration
 from loopfix.project.steps import Checked, Request, screen, trace
@@ -155,6 +155,9 @@ class Results:
         def related(items: Iterable[Related]) -> tuple[Related, ...]:
             return tuple(item._replace(place=place(item.place)) for item in items)
 
+        def functions(keys: Iterable[tuple[str, str]]) -> tuple[tuple[str, str], ...]:
+            return tuple((self.canonical(path), name) for path, name in keys)
+
         def finding(old: Finding) -> Finding:
             if fix := old.fix:
                 edits = (edit._replace(path=self.canonical(edit.path)) for edit in fix.edits)
@@ -165,5 +168,6 @@ class Results:
             tuple(map(finding, result.findings)),
             related(result.remarks),
             tuple(map(place, result.visited)),
-            tuple(map(place, result.assumed)),
+            tuple(Assumed(place(each.place), functions(each.way)) for each in result.assumed),
+            functions(result.called),
         )

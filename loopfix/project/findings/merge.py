@@ -18,11 +18,15 @@ def merge(results: Iterable[FileResult]) -> list[Finding]:
     """One finding per mistake, in source order. A trace with real callers beats one without."""
     results = list(results)
     visited = {place for result in results for place in result.visited}
+    called = {function for result in results for function in result.called}
     best: dict[tuple[str, int, str], Finding] = {}
     for result in results:
-        for finding in result.findings:
-            if finding.place in visited and finding.place in result.assumed:
-                continue
+        outdone = {
+            place
+            for place, way in result.assumed
+            if place in visited or (way and called.issuperset(way))
+        }
+        for finding in (each for each in result.findings if each.place not in outdone):
             key = (finding.place.path, finding.place.start, family(finding.code))
             if key not in best or weight(finding) > weight(best[key]):
                 best[key] = finding

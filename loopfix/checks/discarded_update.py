@@ -10,7 +10,7 @@ from loopfix.specs import graphs
 
 def check(reporter: Reporter) -> None:
     for event in reporter.events(Discarded):
-        if event.ctx.is_under("probe", "wrapper", "try"):
+        if _may_be_meant(event):
             continue
         # Outside a frame, only a script shows for certain that it is building a graph.
         in_graph = event.mode == "graph" and (is_traced(event) or not event.ctx.assumed)
@@ -22,6 +22,15 @@ def check(reporter: Reporter) -> None:
                 _report_write(reporter, event)
         elif in_graph and not _runs_by_itself(event) and not _can_be_found_again(reporter, event):
             _report_assignment(reporter, event)
+
+
+def _may_be_meant(event: Discarded) -> bool:
+    """An unknown wrapper may run the ops within it, but cannot hand on an array's next version."""
+    frames, ctx = event.ctx.frames(), event.ctx
+    is_sealed = event.tensor.updates in ("array", "copy") and frames and not ctx.assumed
+    if is_sealed and "wrapper" not in ctx.conditions_since(frames[-1].ctx):
+        return ctx.is_under("probe", "try")
+    return ctx.is_under("probe", "wrapper", "try")
 
 
 def _runs_by_itself(event: Discarded) -> bool:

@@ -58,6 +58,7 @@ from loopfix.models import (
     records,
     reflection,
     scopes,
+    script_tools,
     sessions,
     state,
     subclasses,
@@ -74,7 +75,7 @@ from loopfix.specs import graphs, lookup, loops, makers, names, traits
 from loopfix.specs.generated import names_in
 
 # Python's own calls have no effect unless their model says so.
-_OF_PYTHON = {**python.MODELS, **records.MODELS, **reflection.MODELS}
+_OF_PYTHON = {**python.MODELS, **records.MODELS, **reflection.MODELS, **script_tools.MODELS}
 _OF_TENSORFLOW = {
     name: model
     for owner in (

@@ -21,14 +21,11 @@ from loopfix.facts.queries import (
 from loopfix.facts.terms import Role
 from loopfix.facts.types import DYNAMIC, STATIC, Type, is_fixed
 from loopfix.facts.values import (
-    NONE,
     UNKNOWN,
-    Class,
     Const,
     Counter,
     Decorated,
     DecoratedKind,
-    Function,
     Handle,
     Holder,
     Map,
@@ -47,9 +44,6 @@ from loopfix.models import keras_inputs, python_uses, starts_missing, state, ten
 from loopfix.models.structures import Dataset
 from loopfix.models.tracer import Model, Tracer
 
-_TYPE_CHECKERS = """typeguard.typechecked beartype.beartype jaxtyping.jaxtyped
-    check_shapes.check_shapes check_shapes.inherit_check_shapes typing.final typing.override
-    typing_extensions.final typing_extensions.override overrides.overrides""".split()
 _LONGEST_EXACT_RANGE = 4
 # AutoGraph does not convert these.
 _LEFT_TO_PYTHON = ("builtins.min", "builtins.max", "builtins.all", "builtins.any")
@@ -280,24 +274,6 @@ def with_setter(t: Tracer, getter: Decorated, setter: Value) -> Value:
     return Decorated("property", getter.callee, getter.site, state=state)
 
 
-def _configurable(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
-    """Settings from elsewhere may give any argument that a call leaves out."""
-    subject = args.positional[0] if args.positional else NONE
-    if isinstance(subject, Const):
-        return Partial(symbol, ())
-    return subject if isinstance(subject, Holder) else Decorated("configured", subject, args.site)
-
-
-def _type_checker(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
-    """A decorator that only checks arguments, written with options or without."""
-    subject = args.positional[0] if args.positional else NONE
-    return subject if isinstance(subject, (Function, Decorated, Class)) else Partial(symbol, ())
-
-
-def _progress_bar(t: Tracer, symbol: Symbol, args: Arguments) -> Value | None:
-    return args.first() if args.positional else None
-
-
 _WRAPPERS: dict[str, DecoratedKind] = {
     "builtins.staticmethod": "staticmethod",
     "builtins.classmethod": "classmethod",
@@ -312,9 +288,7 @@ _WRAPPERS: dict[str, DecoratedKind] = {
     "tf.contrib.framework.add_arg_scope": "scoped",
 }
 MODELS: dict[str, Model] = {
-    **dict.fromkeys(
-        ["builtins.range", "six.moves.range", "six.moves.xrange", "tqdm.trange"], _range
-    ),
+    **dict.fromkeys(["builtins.range", "six.moves.range", "six.moves.xrange"], _range),
     **dict.fromkeys(["builtins.int", "builtins.float", "builtins.bool"], _number),
     **{f"builtins.{name}": _sequence for name in ("list", "tuple", "set", "iter", "reversed")},
     **dict.fromkeys(["builtins.zip", "builtins.enumerate", "six.moves.zip"], _zip),
@@ -323,7 +297,6 @@ MODELS: dict[str, Model] = {
     **dict.fromkeys(
         ["builtins.dict", "collections.OrderedDict"], lambda t, _, a: containers.new_map(t, a)
     ),
-    **dict.fromkeys(["tqdm.tqdm", "tqdm.auto.tqdm"], _progress_bar),
     "builtins.str": lambda t, _, args: operators.text(*args.values()),
     "builtins.len": _len,
     "builtins.next": lambda t, _, args: containers.next_of(t, args.first(), args.site),
@@ -331,6 +304,4 @@ MODELS: dict[str, Model] = {
     "itertools.count": lambda t, _, args: Seq("range", [Counter()], t.tick(), exact=False),
     "functools.partial": _partial,
     "functools.reduce": _reduce,
-    "gin.configurable": _configurable,
-    **dict.fromkeys(_TYPE_CHECKERS, _type_checker),
 }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from loopfix.facts.context import Context
 from loopfix.facts.events import VariableMade
 from loopfix.facts.queries import is_handle
 from loopfix.facts.terms import Log, Term, computed_from
@@ -16,6 +17,17 @@ from loopfix.specs.graphs import FINALIZING_SESSIONS, GLOBAL, LOCAL, PLAIN_SESSI
 _RUNS = (".run", ".eval")
 # Without these, a session that finalizes its graph starts all variables by itself.
 _OWN_START = frozenset(["init_op", "scaffold", "session_creator"])
+
+
+def is_in_program(log: Log, ctx: Context) -> bool:
+    """Whether a script leads there, or a call that opens a session, whoever makes that call."""
+    own = {call for call in ctx.activation.chain() if call.function}
+    opened = (each.ctx.activation.chain() for each in _sessions(log) if each.ctx)
+    return not ctx.assumed or not all(map(own.isdisjoint, opened))
+
+
+def _sessions(log: Log) -> list[Term]:
+    return [e for head in PLAIN_SESSIONS | FINALIZING_SESSIONS for e in log.by_head.get(head, ())]
 
 
 def check(log: Log, made: Term, now: VariableMade) -> Iterator[Verdict]:
@@ -48,7 +60,7 @@ def _initialized(
         return
     built = [each for each in log.steps if is_initializer(each)]
     starters = {*restores, *(each for each in built if _covers(log, each, made, now))}
-    if not starters and (built or sessions or not PLAIN_SESSIONS.isdisjoint(log.by_head)):
+    if not starters and (built or _sessions(log)):
         yield Verdict("no initializer that is built after it is known to cover it")
     yield from _in_time(log, made, starters)
 

@@ -46,7 +46,7 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
                 yield from graph_variables.check(matcher, was, now)
             if was.maker.kind != "get_variable":
                 yield from names.check(matcher, claim, old, new)
-            if is_mended and not now.ctx.assumed:
+            if is_mended and graph_start.is_in_program(after, now.ctx):
                 yield from graph_start.check(after, new, now)
                 yield from graph_lists.check(after, new, now)
         elif was.ctx.traced and was.ctx.traced.kind != (now.ctx.traced and now.ctx.traced.kind):

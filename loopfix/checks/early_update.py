@@ -6,9 +6,10 @@ from loopfix.checks.reporting import Reporter, chain
 from loopfix.core.sites import Site
 from loopfix.facts.events import Assignment, Awaited, Event
 from loopfix.facts.flow_events import ReadyBranch
+from loopfix.facts.graph import ancestors
 from loopfix.facts.marks import STATEFUL, UNSEEN
 from loopfix.facts.queries import is_same, tensors_in
-from loopfix.facts.values import Tensor, Value
+from loopfix.facts.values import Tensor, Value, Variable
 
 _READS = ("identity", "convert_to_tensor", "copy", "read_value", "value")
 _IDLE = (*_READS, "constant", "no_op")
@@ -18,9 +19,10 @@ def check(reporter: Reporter) -> None:
     for branch in reporter.events(ReadyBranch):
         if site := _update_behind(reporter, branch):
             _report(reporter, site, branch, "this branch only gives its result")
-    for awaited in _idle_waits(reporter):
+    for awaited in filter(_is_in_graph_branch, reporter.events(Awaited)):
         for update in _only_awaited(reporter, awaited):
-            _report(reporter, update.site, awaited, "this branch only waits for it")
+            if not _needs_result(reporter, awaited, update):
+                _report(reporter, update.site, awaited, "only this branch waits for it")
 
 
 def _report(reporter: Reporter, update: Site, branch: Event, label: str) -> None:
@@ -36,18 +38,19 @@ def _report(reporter: Reporter, update: Site, branch: Event, label: str) -> None
     )
 
 
-def _idle_waits(reporter: Reporter) -> list[Awaited]:
-    """Those in a branch of a TF1 graph that does no work of its own."""
-    waits = [
-        each
-        for each in reporter.events(Awaited)
-        if each.ctx.frame and not each.ctx.frame.is_loop
-        if each.mode == "graph" and not each.ctx.assumed
-    ]
-    if not waits:
-        return []
-    busy = {frame for op in reporter.trace.ops if op.op not in _IDLE for frame in op.ctx.frames()}
-    return [each for each in waits if each.ctx.frame not in busy]
+def _is_in_graph_branch(awaited: Awaited) -> bool:
+    frame = awaited.ctx.frame
+    return bool(frame and not frame.is_loop and awaited.mode == "graph" and not awaited.ctx.assumed)
+
+
+def _needs_result(reporter: Reporter, awaited: Awaited, update: Tensor) -> bool:
+    """A branch that computes with the new value must wait, even for an update that all get."""
+    ops = [op for op in reporter.trace.ops if awaited.ctx.frame in op.ctx.frames()]
+    work = [op for op in ops if op.op not in _IDLE]
+    target = update.inputs[0] if update.updates == "variable" and update.inputs else None
+    if not isinstance(target, Variable):
+        return bool(work)
+    return any(UNSEEN in op.marks or target in ancestors(op, since=update.born) for op in work)
 
 
 def _only_awaited(reporter: Reporter, awaited: Awaited) -> list[Tensor]:

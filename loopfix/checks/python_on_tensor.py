@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from loopfix.checks.reporting import Reporter, chain, is_traced, is_unconditional
+from loopfix.core.sites import Site
 from loopfix.facts.events import PythonUse
 from loopfix.facts.repairs import PythonOnTensor
-from loopfix.facts.values import Tensor
+from loopfix.facts.values import Plain, Tensor, Value
 
 # For each kind of use: what is wrong, and what to write.
 _WORDING = {
@@ -101,7 +102,12 @@ def check(reporter: Reporter) -> None:
                 message.format(operand),
                 ctx=event.ctx,
                 label="has no value while the graph is built",
-                related=chain(event.ctx),
+                related=[*chain(event.ctx), *_size_read(value)],
                 advice=advice.format(operand),
                 mistake=None if is_silent else PythonOnTensor(event),
             )
+
+
+def _size_read(value: Value | None) -> list[tuple[Site, str]]:
+    size = value.size_of if isinstance(value, Plain) else None
+    return [(size[0], "the size is read here")] if size else []

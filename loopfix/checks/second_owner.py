@@ -26,6 +26,7 @@ def check(reporter: Reporter) -> None:
                     f"this call needs a new trace, in which the {event.owner.kind} makes variables",
                     ctx=call.ctx,
                     related=[
+                        (call.function.site, "this keeps one set of variables for all calls"),
                         (earlier.site.head, "the function was first traced here"),
                         (event.owner.site, "this has no variables yet"),
                         (event.site.head, "it makes them here"),

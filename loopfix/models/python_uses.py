@@ -208,6 +208,8 @@ def note_looked_up(t: Tracer, mapping: Value, args: Arguments) -> None:
 def _compare_objects(t: Tracer, left: Value, right: Value, site: Site) -> None:
     """In a graph, `==` on a tensor compares objects."""
     sides = site.node.left, site.node.comparisons[0].comparator
+    if len(site.node.comparisons) > 1 or any(_is_chosen(t, each) for each in sides):
+        return
     for tensor, other, operand in ((left, right, sides[0]), (right, left, sides[1])):
         varies = any(isinstance(m, FrameMark) and m.kind == "varies" for m in marks_of(tensor))
         loop = t.ctx.loops[-1] if t.ctx.loops else None
@@ -219,3 +221,14 @@ def _compare_objects(t: Tracer, left: Value, right: Value, site: Site) -> None:
         if varies and is_symbolic(tensor) and is_comparable:
             t.emit(PythonUse(site, t.ctx, t.mode, "equality", site.at(operand)))
             return
+
+
+def _is_chosen(t: Tracer, operand: cst.CSTNode) -> bool:
+    """As `n or tf.shape(x)[0]` is. For another caller it may be a number, which the test is for."""
+    function, name = t.ctx.activation.function, nodes.dotted(operand)
+    return any(
+        isinstance(each, cst.Assign)
+        and isinstance(each.value, (cst.BooleanOperation, cst.IfExp))
+        and name in map(nodes.dotted, nodes.targets(each))
+        for each in (nodes.walk(function.site.node) if function and name else ())
+    )

@@ -36,6 +36,7 @@ def check(reporter: Reporter) -> None:
                     change.slot != slot
                     or order[change] < order[call]
                     or not _is_change(value, change)
+                    or _may_cancel(change, changes)
                 ):
                     continue
                 undone = [
@@ -109,6 +110,12 @@ def _report_step(reporter: Reporter, site: Site, traced: Traced, slot: Slot) -> 
         note=_OF_KERAS,
         advice=f"Make `{read.brief}` a variable that is not trainable, and `assign` to it.",
     )
+
+
+def _may_cancel(change: Rebound, changes: list[Rebound]) -> bool:
+    """Two steps by unknown amounts, such as `x /= k` and `x *= k`, may undo each other."""
+    steps = {each.site for each in changes if each.slot == change.slot and each.site.is_stepped}
+    return change.site in steps and len(steps) > 1 and not isinstance(change.value, Const)
 
 
 def _goes_on(loop: PythonLoop, change: Rebound) -> bool:

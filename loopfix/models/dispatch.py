@@ -42,6 +42,7 @@ from loopfix.models import (
     autograph,
     branches,
     cells,
+    command_lines,
     control_flow,
     datasets,
     estimators,
@@ -131,6 +132,8 @@ def _call_symbol(t: Tracer, symbol: Symbol, args: Arguments) -> Value | None:
     name = symbol.name
     args.names = lookup.parameters_of(name, _version(t, symbol))
     model, whole = _model_of(name)
+    if "flags.DEFINE_" in name:
+        command_lines.note_flag(t, symbol, args)
     if name in graphs.ALSO_READS:
         t.notes.reads([graphs.ALSO_READS[name]])
         if graphs.ALSO_READS[name] is Shared.OPS:
@@ -228,6 +231,10 @@ def _call_method(t: Tracer, receiver: Value, name: str, args: Arguments) -> Valu
             frame.may_set_shapes = True
     if name == "__enter__" and isinstance(receiver, Manager):  # it may be a scope that reuses
         scopes.call_method(t, scopes.current(t, t.ctx), "reuse_variables")
+    if name == "add_argument":
+        command_lines.note_option(t, args)
+    elif name == "set_defaults":
+        command_lines.note_defaults(t, args)
     if name == "get_layer":
         t.notes.reads([Shared.NAMES])
     run = partial(_call_modelled_method, t, receiver, name, args)
@@ -240,7 +247,9 @@ def _call_method(t: Tracer, receiver: Value, name: str, args: Arguments) -> Valu
         if spec := lookup.spec_of(f"{prefix}.{name}"):
             given = args.after((receiver,), {})
             given.names = lookup.parameters_of(f"{prefix}.{name}", None) or ("self",)
-            return recorded.call(t, f"{prefix}.{name}", spec, given)
+            result = recorded.call(t, f"{prefix}.{name}", spec, given)
+            is_parsed = name == "parse_args" and len(args.values()) < 2 and not args.keywords
+            return command_lines.parsed(t, args) if is_parsed else result
     if _stands_for_graph(receiver):  # it may find variables and ops by their names
         t.notes.reads([Shared.NAMES, Shared.FULL_NAMES])
     return None

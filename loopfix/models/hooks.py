@@ -59,6 +59,7 @@ from loopfix.models import (
     branches,
     budget,
     callbacks,
+    command_lines,
     dispatch,
     evidence,
     keras_attributes,
@@ -94,7 +95,9 @@ class TensorFlowTracer(Tracer):
         if name in CONSTANTS:
             return NONE if CONSTANTS[name] is None else Const(CONSTANTS[name])
         # Flags are the program's own settings, whichever library holds them.
-        return Symbol(path, f"flags.{name}" if ".FLAGS" in name else name)
+        if ".FLAGS" in name:
+            return command_lines.flag(self, name) or Symbol(path, f"flags.{name}")
+        return Symbol(path, name)
 
     def unbound_name(self, name: str, stars: Sequence[Value]) -> Value | None:
         if name in _CUSTOMARY:
@@ -320,6 +323,8 @@ class TensorFlowTracer(Tracer):
     def attribute_set(self, base: Value, name: str) -> None:
         if name == "shape" and isinstance(base, Plain):
             base.shape = None
+        if isinstance(base, Symbol):
+            command_lines.forget_flag(self, name)
         if name == "_reuse" and isinstance(base, VariableScope):
             self.heap.write(base.state, "reuse", UNKNOWN)
         if name == "seed" and (is_handle(base, "graph") or isinstance(base, Unknown)):

@@ -86,9 +86,8 @@ def _blanks(text: str) -> Iterator[Splice]:
         if first == "#":
             yield start, position, " " * (position - start)
         elif first in "\"'":
-            if text[start - 1] in "fFtTrR" and _TEMPLATE_PREFIX.search(
-                text, max(start - 2, 0), start
-            ):
+            has_prefix = text[start - 1].isalpha()
+            if has_prefix and _TEMPLATE_PREFIX.search(text, max(start - 2, 0), start):
                 stack.append(first * 3 if text.startswith(first * 3, start) else first)
                 position = start + len(stack[-1])
             yield start, position, '"'.ljust(position - start, "$")

@@ -39,6 +39,8 @@ def layouts(source: str) -> dict[str, dict[str, str]]:
         files["module"] = {"main.py": user, "parts.py": head}
         package = {"parts/__init__.py": "from .core import *\n", "parts/core.py": head}
         files["package"] = {"main.py": user, **package}
+        library = {"train.py": user.partition(_GUARD)[0], "parts.py": head}
+        files["launcher"] = {**library, "main.py": f"import train{_GUARD}    train.main()\n"}
     return files
 
 

@@ -11,13 +11,13 @@ import loopfix
 NAMES = """
     dtypes/clock_starts_as_an_integer evaluation/compiled_metric evaluation/ok_python_function
     evaluation/run_in_a_helper graph/cleared_dependencies_with_control_flow_v2 growth/name_is_taken
-    keras/layer_in_eager_call keras/train_step_is_not_converted
+    function/autograph_while keras/layer_in_eager_call keras/train_step_is_not_converted
     lookalikes/ok_cell_repeated_by_setting lookalikes/ok_channels_first_default
     lookalikes/ok_count_follows_a_buffer lookalikes/ok_debug_mode
     lookalikes/ok_layer_never_called lookalikes/ok_warm_lru_cache proofs/checkpoint_lacks_it
     proofs/loop_after_initializer proofs/saver_above_scan proofs/seed_none_passed_on
     proofs/train_and_validation_towers proofs/weights_loaded_by_position
-    steps/callback_sets_a_number steps/counter_sets_a_weight steps/list_collects_batches
+    steps/callback_sets_a_number steps/counter_sets_a_weight steps/counter_decides_on_a_sync
 """.split()
 FIXTURES = {each.name: each for each in load_all()}
 CASES = [
@@ -37,6 +37,13 @@ def test_the_layout_changes_nothing(fixture, files):
     laid_out = [each.finding for each in run(loopfix.check_paths, files).found]
     assert [each.code for each in laid_out] == [each.code for each in plain]
     assert count_safe(laid_out) <= count_safe(plain)
+
+
+@pytest.mark.parametrize("name", ["function/autograph_while", "proofs/stacked_by_loop"])
+def test_a_library_needs_no_script(name):
+    files = layouts(FIXTURES[name].sources["main.py"])["launcher"]
+    del files["main.py"]
+    test_the_layout_changes_nothing(FIXTURES[name], files)
 
 
 def count_safe(findings):

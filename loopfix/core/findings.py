@@ -96,3 +96,4 @@ class FileResult(NamedTuple):
     assumed: tuple[Assumed, ...] = ()
     # The functions of other files that its script calls, with arguments that are known.
     called: tuple[tuple[str, str], ...] = ()
+    signs: tuple[str, ...] = ()  # what the file shows of its TensorFlow's version and mode

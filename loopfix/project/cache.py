@@ -37,7 +37,7 @@ class Cache:
         inputs, result = entry
         if any(disk.digest(path) != known for path, known in inputs.items()):
             return None
-        return Checked(request.path, _result(*result), inputs)
+        return Checked(request.path, _result(result), inputs)
 
     def put(self, request: Request, root: str, checked: Checked) -> None:
         file = self._file(request, root)
@@ -99,13 +99,15 @@ def _build() -> bytes:
     return digest(sys.version.encode() + code).encode()
 
 
-def _result(findings: Any, remarks: Any, visited: Any, assumed: Any, called: Any) -> FileResult:
+def _result(fields: Any) -> FileResult:
+    findings, remarks, visited, assumed, called, signs = fields
     return FileResult(
         tuple(map(_finding, findings)),
         _related(remarks),
         tuple(map(Place._make, visited)),
         tuple(Assumed(Place._make(place), tuple(map(tuple, way))) for place, way in assumed),
         tuple(map(tuple, called)),
+        tuple(signs),
     )
 
 

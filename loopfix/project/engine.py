@@ -14,6 +14,8 @@ from loopfix.project.tracing.room import with_room
 from loopfix.project.tracing.roots import trace_file
 from loopfix.source.workspace import Workspace
 
+_SIGNS = ("graph", "only_tf1", "only_tf2", "is_keras3")
+
 
 def check_file(
     path: str, workspace: Workspace, options: Options, shown: Evidence | None = None
@@ -43,6 +45,7 @@ def _check(path: str, workspace: Workspace, options: Options, shown: Evidence | 
         visited=tuple(site.place for site in visited.values()),
         assumed=tuple(_assumed(report) for report in reports if report.ctx.assumed),
         called=tuple(sorted(key for key in trace.called if key[0] != path)),
+        signs=tuple(name for name in _SIGNS if getattr(trace.dialect, name)),
     )
 
 

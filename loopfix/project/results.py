@@ -170,4 +170,5 @@ class Results:
             tuple(map(place, result.visited)),
             tuple(Assumed(place(each.place), functions(each.way)) for each in result.assumed),
             functions(result.called),
+            result.signs,
         )

@@ -153,15 +153,18 @@ def _may_be_separate(log: Log, olds: list[Term]) -> bool:
     }
     is_layer = not isinstance(olds[0].value, Variable)
     is_trained = any(
-        step.head in _TRAINING and not (step.ctx and step.ctx.traced)
-        for step in (*log.effects, *log.steps)
+        step.head in _TRAINING and not _is_traced(step.ctx) for step in (*log.effects, *log.steps)
     )
     # No object says whose it is, so each call may mean a layer or a sample of its own.
     is_in_loop = any(old.ctx and old.ctx.frames() for old in olds)
-    if (is_layer or is_trained) and not is_in_loop and not any(map(_has_owner, entries)):
+    if (is_layer or is_trained) and not is_in_loop and not any(map(_belongs_to_object, entries)):
         return True
     trains = any(effect.head in _TRAINING for effect in log.effects)
     return len(places) > 1 and (trains or is_layer)
+
+
+def _is_traced(ctx: Context | None) -> bool:
+    return bool(ctx and ctx.traced and ctx.traced.kind != "unseen")
 
 
 def _owner(call: Activation) -> Instance | None:
@@ -170,6 +173,11 @@ def _owner(call: Activation) -> Instance | None:
 
 def _has_owner(entry: Activation) -> bool:
     return any(map(_owner, entry.chain()))
+
+
+def _belongs_to_object(entry: Activation) -> bool:
+    """It is a method, or is defined in one. To be called from one says nothing."""
+    return bool(_owner(entry) or (entry.function and _has_owner(entry.function.ctx.activation)))
 
 
 def _route(term: Term, entry: Activation | None) -> Hashable:

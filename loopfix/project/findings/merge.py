@@ -18,13 +18,18 @@ def merge(results: Iterable[FileResult]) -> list[Finding]:
     """One finding per mistake, in source order. A trace with real callers beats one without."""
     results = list(results)
     visited = {place for result in results for place in result.visited}
-    called = {function for result in results for function in result.called}
+    called: dict[frozenset[str], set[tuple[str, str]]] = {}
+    for result in results:
+        called.setdefault(frozenset(result.signs), set()).update(result.called)
     best: dict[tuple[str, int, str], Finding] = {}
     for result in results:
+        # A script that lacks a sign of the version may see less in the same code.
+        known = [each for signs, each in called.items() if signs.issuperset(result.signs)]
         outdone = {
             place
             for place, way in result.assumed
-            if place in visited or (way and called.issuperset(way))
+            if (place in visited and place not in result.visited)
+            or (way and any(each.issuperset(way) for each in known))
         }
         for finding in (each for each in result.findings if each.place not in outdone):
             key = (finding.place.path, finding.place.start, family(finding.code))

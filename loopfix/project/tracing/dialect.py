@@ -52,7 +52,7 @@ _OWN_KERAS = re.compile(r" keras\b(?:(?<=^import keras)|(?<=^from keras))", re.M
 _EAGER_STYLE = re.compile(r"\.numpy\(\)|GradientTape\(|tf\.function\b")
 _STARTS_GRAPH = re.compile(r"\n[\w.]*\.disable_eager_execution\(")
 _STARTS_V1 = re.compile(r"\n[\w.]*\.disable_(?:v2_behavior|control_flow_v2)\(")
-_PACKAGE_DEPTH = 3
+_IMPORT_DEPTH = 3
 _REFUSES_XLA = re.compile("supports_jit")
 # What counts in the modules that a file imports, too.
 _SWITCHES = (
@@ -175,7 +175,9 @@ def _related_sign(path: str, resolver: Resolver) -> str:
     text = resolver.workspace.text(path)
     own = outline_of(text).bare
     eager_style = bool(_EAGER_STYLE.search(own)) or "compat.v2" in own
-    for file in modules_named(path, resolver, frozenset(words_in(own)), _PACKAGE_DEPTH):
+    files = modules_named(path, resolver, frozenset(words_in(own)), _IMPORT_DEPTH)
+    # A script may do no more than start the modules that use TensorFlow.
+    for file in files if "tensorflow" in own else imported_modules(path, resolver, _IMPORT_DEPTH):
         signs = _graph_signs(file, resolver.workspace)
         if signs.disables_v2 or (signs.is_tf1 and not eager_style):
             return f"it imports {os.path.basename(file)}, which is graph code"

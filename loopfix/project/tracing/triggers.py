@@ -166,16 +166,29 @@ def script_leads_to(holds: Callable[[str], object], outline: Outline) -> bool:
     return bool(found)
 
 
-def imported_loop_names(path: str, resolver: Resolver, text: str) -> set[str]:
+def imported_loop_names(
+    path: str, resolver: Resolver, text: str, *, is_direct: bool = True
+) -> set[str]:
     """The words of `text` that name a loop-holding definition of an imported project module."""
     if not resolver.imported_files(path):
         return set()
     words, workspace = _words(text), resolver.workspace
     names: set[str] = set()
+    # A script that only starts the program may be one more module away from its loops.
+    is_launcher = is_direct and "__name__ ==" in text and not reach.LIBRARY_WORD.search(text)
     for file in modules_named(path, resolver, words, _IMPORT_DEPTH):
         question = "loops", file, resolver.source_roots
         names |= workspace.recalled(question, partial(_loop_names, file, resolver))
+        if is_launcher:
+            inner = imported_loop_names(file, resolver, workspace.text(file), is_direct=False)
+            names |= _naming(file, resolver, inner)
     return names & words
+
+
+def _naming(path: str, resolver: Resolver, names: set[str]) -> set[str]:
+    """The definitions of a file that use one of these names."""
+    outline = outline_of(resolver.workspace.text(path) if names else "")
+    return {item.name for item in outline.items if not names.isdisjoint(outline.words(item))} - {""}
 
 
 @lru_cache(maxsize=2)
@@ -198,5 +211,4 @@ def _loop_names(path: str, resolver: Resolver) -> frozenset[str]:
     if not outline.is_balanced:  # any of its definitions may hold the loop
         return frozenset(_DEFINED.findall(text))
     holders = {item.name for item in outline.items if holds_loop(outline.text(item))} - {""}
-    callers = {item.name for item in outline.items if not holders.isdisjoint(outline.words(item))}
-    return frozenset(holders | callers) - {""}
+    return frozenset(holders | _naming(path, resolver, holders))

@@ -27,6 +27,7 @@ from loopfix.facts.queries import (
 )
 from loopfix.facts.values import (
     ABSENT,
+    Class,
     Const,
     Either,
     Function,
@@ -284,10 +285,16 @@ def settle(t: Tracer, region: Region, result: Value, changes: Changes, carried: 
         if _is_collected(region, holder, changes[slot], final) and holder not in changes.values():
             t.emit(Collected(write.site, write.ctx, write.mode))
         if isinstance(region, Frame) or not t.recorder:
-            last = replace(write, has_fallback=changes[slot] is not ABSENT)
+            last = replace(write, has_fallback=changes[slot] is not ABSENT or _is_inherited(slot))
             t.heap.write(holder, key, _labelled(t, region, holder, final, last, _NEST_DEPTH))
     if not t.ctx.replay:
         t.trace.draws += [mark for mark in region.draws if mark in result_marks - cached]
+
+
+def _is_inherited(slot: Slot) -> bool:
+    holder, key = slot
+    classes = holder.cls.lineage() if isinstance(holder, Instance) else []
+    return any(isinstance(each, Class) and key in each.slots for each in classes)
 
 
 def _is_tally(region: Region, holder: Holder, first: Value, final: Value) -> bool:

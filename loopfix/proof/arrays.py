@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 from itertools import combinations
 
 from loopfix.facts.conversion import type_of
-from loopfix.facts.graph import feeding, tensors_of, walk
+from loopfix.facts.graph import Tensors, feeding, tensors_of, walk
 from loopfix.facts.indices import bounds_of, run_of, sum_of
 from loopfix.facts.queries import array_of, const_of, is_none
 from loopfix.facts.terms import Log, Role, Term
@@ -39,6 +39,8 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
         array, traced = write.value.array, write.ctx and write.ctx.traced
         for read in _stale_reads(matcher.after, renewed.get(write)):
             yield Verdict(f"{named(read.site)} would still read the array from before the write")
+        if not _is_handed_on(renewed.get(write)):
+            yield Verdict("the next iteration would still get the array from before the write")
         declared = array.args.get("element_shape") if array and array.args else None
         loops = write.value.ctx.loop_frames()
         if is_none(declared) and any(each.over == "dataset" for each in loops):
@@ -79,10 +81,25 @@ def _stale_reads(log: Log, mended: Term | None) -> Iterator[Term]:
         made, version = read.value, read.parts["self"].thing.value or UNKNOWN
         if not isinstance(made, Tensor) or array_of(version) is not array:
             continue
-        if made.born > write.born or not loops.isdisjoint(made.ctx.frames()):
-            versions = walk(version, lambda each: tensors_of([*each.inputs[:1], *each.link]))
-            if not any(each.site == write.site for each in versions):
-                yield read
+        is_later = made.born > write.born or not loops.isdisjoint(made.ctx.frames())
+        if is_later and not any(each.site == write.site for each in _versions(version)):
+            yield read
+
+
+def _is_handed_on(mended: Term | None) -> bool:
+    """Whether each loop that shares the array carries a version that has the write."""
+    write = mended and mended.value
+    if not isinstance(write, Tensor) or not (array := write.array):
+        return True
+    for loop in (each for each in write.ctx.loop_frames() if each.born > array.born):
+        backs = [back for each in tensors_of(loop.carried) for back in each.link[1:]]
+        if not any(each.site == write.site for back in backs for each in _versions(back)):
+            return False
+    return True
+
+
+def _versions(array: Value) -> Tensors:
+    return walk(array, lambda each: tensors_of([*each.inputs[:1], *each.link]))
 
 
 def _has_rival(log: Log, write: Term) -> bool:
@@ -156,9 +173,19 @@ def _single_reads(log: Log, mended: list[Term]) -> Iterator[Verdict]:
             for step in log.steps
             if step.head in _READS and array_of(step.parts["self"].value or UNKNOWN) is array
         ]
+        for read in (each for each in reads if _may_repeat(each)):
+            yield Verdict(f"{named(read.site)} may read one place twice, which fails")
         for first, second in combinations(reads, 2):
             if _route(first) != _route(second) and not _are_apart(first, second):
                 yield Verdict(f"{named(second.site)} may read a place that is already cleared")
+
+
+def _may_repeat(read: Term) -> bool:
+    op = read.value
+    if not isinstance(op, Tensor) or read.head not in (".read", ".gather"):
+        return False
+    array = array_of(read.parts["self"].value or UNKNOWN)
+    return read.head == ".gather" or not _moves_on(op.changed(array=array))
 
 
 def _own_buffers(mended: list[Term]) -> Iterator[Verdict]:

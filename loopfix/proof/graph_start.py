@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from loopfix.facts.context import Context
 from loopfix.facts.events import VariableMade
 from loopfix.facts.queries import is_handle
-from loopfix.facts.terms import Log, Term, computed_from
+from loopfix.facts.terms import CONTENTS, STATE, Log, Role, Term, computed_from
+from loopfix.proof import checkpoints
 from loopfix.proof.claim import Verdict, named
 from loopfix.proof.graph_lists import collection_in, collections_of, is_after
 from loopfix.proof.graphs import is_initializer
-from loopfix.proof.readers import ITERATIONS, readers_of
+from loopfix.proof.readers import readers_of
 from loopfix.specs.graphs import FINALIZING_SESSIONS, GLOBAL, LOCAL, PLAIN_SESSIONS
 
 _RUNS = (".run", ".eval")
+# These keep all the items of a list.
+_JOINS = (CONTENTS, "list", "tuple", "items", "part", "Add", "builtins.list")
 # Without these, a session that finalizes its graph starts all variables by itself.
 _OWN_START = frozenset(["init_op", "scaffold", "session_creator"])
 
@@ -35,20 +39,8 @@ def check(log: Log, made: Term, now: VariableMade) -> Iterator[Verdict]:
     holders = [each for each in savers if _covers(log, each, made, now)]
     if not holders and any(not _list_given(each) for each in savers):
         yield Verdict("it is made after the saver, which does not hold it")
-    restores, saves = (
-        [each for each in log.by_head.get(head, ()) if each.parts["self"].thing in holders]
-        for head in (".restore", ".save")
-    )
-    yield from _saved_first(restores, saves)
-    yield from _initialized(log, made, now, restores)
-
-
-def _saved_first(restores: list[Term], saves: list[Term]) -> Iterator[Verdict]:
-    for restore in restores:
-        # A script that resumes where it can finds what an earlier run of its own has saved.
-        resumes = bool(restore.ctx and restore.ctx.conditions)
-        if not any(resumes or each.position < restore.position for each in saves):
-            yield Verdict(f"the checkpoint of {named(restore.site)} may not hold it")
+    yield from checkpoints.check(log, holders)
+    yield from _initialized(log, made, now, checkpoints.calls_of(log, holders, ".restore"))
 
 
 def _initialized(
@@ -73,7 +65,9 @@ def _covers(log: Log, step: Term, made: Term, now: VariableMade) -> bool:
         return wanted in joined and is_after(log, step, made)
     sources = list(computed_from([given]))
     lists = [each for each in sources if collection_in(each) in joined]
-    is_whole = not any("scope" in each.parts or each.head in ITERATIONS for each in sources)
+    wrappers = takewhile(lambda each: each not in lists, sources)
+    is_whole = all(each.head in _JOINS or collection_in(each) for each in wrappers)
+    is_whole = is_whole and not any("scope" in each.parts for each in sources)
     return is_whole and any(is_after(log, each, made) for each in lists)
 
 
@@ -86,13 +80,15 @@ def _in_time(log: Log, made: Term, starters: set[Term]) -> Iterator[Verdict]:
         if effect in starters or not starters.isdisjoint(computed_from(effect.parts.values())):
             started.add(session)
         is_started = started & {session, None} if session else started
-        if effect.head in _RUNS and effect in needing and not is_started:
+        may_run = effect.head in _RUNS or (effect.role is Role.OPAQUE and session)
+        if may_run and effect in needing and not is_started:
             yield Verdict(f"{named(effect.site)} needs it before an initializer has run")
 
 
 def _session_of(effect: Term) -> Term | None:
     """Each has values of its own. None stands for one that is not known."""
-    given = (part.thing for part in effect.parts.values())
+    given = [part.thing for part in effect.parts.values()]
+    given += [inner for each in given if each.head == STATE for inner in each.parts.values()]
     return next((each for each in given if each.head in PLAIN_SESSIONS), None)
 
 

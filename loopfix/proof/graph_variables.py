@@ -9,7 +9,7 @@ from loopfix.facts.events import How, VariableMade
 from loopfix.facts.queries import const_of, is_none, marks_of
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import NAME, Log, Role, Term, computed_from
-from loopfix.facts.values import Tensor
+from loopfix.facts.values import Decorated, Tensor
 from loopfix.proof import listings, weights
 from loopfix.proof.claim import Verdict, named, wrong
 from loopfix.proof.graphs import is_drawn_data
@@ -18,6 +18,7 @@ from loopfix.proof.owners import holders_of
 from loopfix.proof.sharing import entry_of
 from loopfix.specs.loops import PRIMED_LOOPS
 
+_OWN_GRADIENT = ("custom_gradient", "recomputed")
 _TRAINING = (".minimize", ".compute_gradients", ".apply_gradients", "tf.gradients")
 
 
@@ -38,6 +39,9 @@ def check(matcher: Matcher, was: VariableMade, now: VariableMade) -> Iterator[Ve
 def _starts(now: VariableMade) -> Iterator[Verdict]:
     if now.ctx.traced and now.ctx.traced.kind == "dataset":
         yield Verdict("it would still be made in a dataset's function")
+    wrappers = (call.function.decorated for call in now.ctx.activation.chain() if call.function)
+    if any(isinstance(each, Decorated) and each.kind in _OWN_GRADIENT for each in wrappers):
+        yield Verdict("a function with a gradient of its own may refuse the variable")
     if _may_be_of_frame(now):
         yield Verdict("its initial value may depend on the loop")
     if _waits(now):
@@ -88,7 +92,10 @@ def _not_written(log: Log, was: VariableMade) -> Iterator[Verdict]:
     """Only its author knows whether a write was meant to last."""
     frames = set(was.ctx.frames())
     for use in log.uses.get(was.value, ()):
-        if use.how in (How.WRITTEN, How.HANDED_OVER) and frames & set(use.ctx.frames()):
+        restarts = use.detail is not None and use.detail.head == "initializer"
+        if (restarts or use.how in (How.WRITTEN, How.HANDED_OVER)) and frames & set(
+            use.ctx.frames()
+        ):
             verb = "writes" if use.how is How.WRITTEN else "may write"
             yield Verdict(f"{named(use.site)} {verb} to it, and it will not start afresh")
     unseen = (e for e in log.effects if e.role is Role.OPAQUE and e.ctx and e.ctx.frame in frames)

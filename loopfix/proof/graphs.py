@@ -20,12 +20,14 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
     mended = [step for step in before.steps if touches(step.site, claim.mended)]
     if not claim.ran and any(is_initializer(e) or e.head == ".make_initializer" for e in mended):
         yield Verdict("the loop would run an initializer on each pass, which may not be meant")
+    for step in filter(
+        _may_be_folded, mended if claim.ran or claim.intent.shares != "nothing" else ()
+    ):
+        yield Verdict(f"{named(step.site)} may be folded into a constant, and miss a new content")
     if not claim.ran or claim.intent.keeps_write or not any(map(is_in_graph, mended)):
         return
     if Shared.OPS in before.reads:
         yield Verdict("ops would get other names, and the program finds some by name")
-    for step in (each for each in mended if Shared.FILES in each.reads and is_in_graph(each)):
-        yield Verdict(f"{named(step.site)} may be folded into a constant, and miss a new content")
     yield from _only_run(matcher, claim)
     later = [*_after(before, claim.removed), *_after(matcher.after, claim.written)]
     if claim.intent.shares != "nothing" and any(map(_makes_variables, later)):
@@ -38,6 +40,11 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
         if draws or (is_seeded and step.role is Role.OPAQUE):
             call = step.site.head.brief if step.site and step.site.node else "a later call"
             yield Verdict(f"under a seed, `{call}` may give other numbers once there are fewer ops")
+
+
+def _may_be_folded(step: Term) -> bool:
+    """It reads from outside the graph, but TensorFlow takes it for a function of its inputs."""
+    return is_in_graph(step) and (Shared.FILES in step.reads or "stateful" in step.parts)
 
 
 def _only_run(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from loopfix.facts.events import VariableMade
 from loopfix.facts.queries import const_of
 from loopfix.facts.shared import Shared
-from loopfix.facts.terms import NAME, Log, Role, Term
+from loopfix.facts.terms import NAME, Log, Role, Term, computed_from
 from loopfix.proof.claim import Claim, Verdict, named
 from loopfix.proof.matching import Matcher
 from loopfix.proof.placement import frames_left
@@ -38,7 +38,8 @@ def check(matcher: Matcher, claim: Claim, old: Term, new: Term) -> Iterator[Verd
 
 
 def _finder(log: Log, variable: Term) -> Term | None:
-    """A call that may want whole names from elsewhere: a restore, or one with no record."""
+    """A call that may want whole names from elsewhere: a restore, a read of a file that is
+    named after a variable, or one with no record."""
     loops = [frame.site for frame in log.variables[variable].ctx.frames()]
     for step in log.script_calls:
         callee = step.parts.get("callee") if step.role is Role.OPAQUE else None
@@ -48,7 +49,12 @@ def _finder(log: Log, variable: Term) -> Term | None:
         has_key = "key" in step.parts and Shared.NAMES in log.reads
         if step.head == ".restore" or has_key or (is_unknown and step.site not in loops):
             return step
-    return None
+    reading = (step for step in log.steps if Shared.FILES in step.reads)
+    return next(filter(_is_by_name, reading if Shared.NAMES in log.reads else ()), None)
+
+
+def _is_by_name(step: Term) -> bool:
+    return any(each.head == "Attribute name" for each in computed_from(step.parts.values()))
 
 
 def _rival(log: Log, variable: Term) -> Term | None:

@@ -7,8 +7,9 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from loopfix.facts.conversion import type_of
 from loopfix.facts.dtypes import clash_in, is_float
+from loopfix.facts.graph import ancestors, tensors_of
 from loopfix.facts.marks import RANDOM
-from loopfix.facts.queries import is_number, leaves
+from loopfix.facts.queries import is_number, is_same, leaves
 from loopfix.facts.terms import CHOICE, CONTENTS, LITERAL, Log, Term
 from loopfix.facts.types import Type
 from loopfix.facts.values import UNKNOWN, Const, Tensor, Value, Variable
@@ -59,6 +60,7 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
         if any(was.dtype == "int32" != now.dtype for was, now in pairs) and not _takes_floats(new):
             yield Verdict(f"{named(old.site)} may need an integer, and would get a float")
     yield from _next_values(matcher)
+    yield from _replacements(matcher)
 
 
 def _next_values(matcher: Matcher) -> Iterator[Verdict]:
@@ -75,6 +77,26 @@ def _next_values(matcher: Matcher) -> Iterator[Verdict]:
             yield Verdict(f"{where} may not give a float32 scalar")
         elif is_computed and type_of(back).dtype == "float32" and _is_whole(back):
             yield Verdict(f"{where} gives whole numbers, so the integer may be meant")
+
+
+def _replacements(matcher: Matcher) -> Iterator[Verdict]:
+    """Where the body only picks a new value, the start may be right: `best = reduce_max(row)`."""
+    news = _carried(matcher.after)
+    for old, new in zip(_carried(matcher.before), news, strict=False):
+        back = new.link[-1]
+        if old.dtype == new.dtype or new in ancestors(back, since=new.born):
+            continue
+        is_own = sum(is_same(each.link[-1], back) for each in news) == 1
+        is_computed = isinstance(back, Tensor) and (
+            back.op in _ARITHMETIC | _DIVIDES or lookup.gives_float(back.call)
+        )
+        if not (is_own and is_computed):
+            yield Verdict("the body replaces the value, and its new one may be the mistake")
+
+
+def _carried(log: Log) -> list[Tensor]:
+    frames = dict.fromkeys(step.ctx.frame for step in log.steps if step.ctx and step.ctx.frame)
+    return [each for frame in frames for each in tensors_of(frame.carried) if len(each.link) > 1]
 
 
 def _is_whole(result: Value) -> bool:

@@ -96,4 +96,4 @@ def _may_change(log: Log, part: Term) -> bool:
     # Python or unseen code that is given a tensor may make a feed of it.
     takers = (each.step for each in readers_of(log, part))
     is_key |= any(e.role is Role.OPAQUE or e.head in _PAIRING for e in takers)
-    return part.value.op in _FED or is_fed_by_name or is_key or Shared.FILES in part.reads
+    return part.value.op.startswith(_FED) or is_fed_by_name or is_key or Shared.FILES in part.reads

@@ -26,11 +26,16 @@ def check_uses(log: Log, old: Term, was: VariableMade) -> Iterator[Verdict]:
             yield Verdict(f"`{name}` may be only the start of a sum, which would now be trained")
     if "trainable" in was.args.bound():
         return
-    steps = [reader.step for reader in readers_of(log, old)]
-    if any(each.head in LOOPS for each in steps):
+    readers = list(readers_of(log, old))
+    if any(each.step.head in LOOPS for each in readers):
         yield Verdict("it may be only the start of a loop, which would now be trained")
-    elif steps and not _weighs_data(log, old):
+    elif any(map(_computes, readers)) and not _weighs_data(log, old):
         yield Verdict("it is not used as a weight, and would be trained though it may be fixed")
+
+
+def _computes(reader: Reader) -> bool:
+    """Python may only pass over it, on its way to another item of a tuple."""
+    return not reader.is_nested or reader.step.role is not Role.PURE
 
 
 def _weighs_data(log: Log, variable: Term) -> bool:

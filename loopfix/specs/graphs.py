@@ -8,6 +8,8 @@ SESSIONS = PLAIN_SESSIONS | {"tf.get_default_session", "keras.backend.get_sessio
 FINALIZING_SESSIONS = under(
     "tf.train.", "MonitoredTrainingSession MonitoredSession SingularMonitoredSession Supervisor"
 )
+# These load a checkpoint that they are given, and write none.
+RESTORING_SESSIONS = under("tf.train.", "SingularMonitoredSession ChiefSessionCreator")
 GRAPH_RESETS = frozenset(["tf.reset_default_graph", "keras.backend.clear_session"])
 # Keras makes a function of these methods of a subclass, so their updates run without being fetched.
 SELF_RUNNING_METHODS = frozenset(["update_state"])

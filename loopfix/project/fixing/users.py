@@ -47,7 +47,10 @@ class Users:
 
     def changing(self, names: set[str]) -> list[str]:
         """Those that may change one of these names in another module, as `config.RATE = 1` does."""
-        change = re.compile(rf"(?<!self)\.(?:{'|'.join(names)})(?:{_CHANGE})")
+        either = "|".join(names)
+        # A call at the top of a module may do anything to an object that it is given.
+        given = rf"\n(?!print)[\w.]+\((?:{either})[,)]"
+        change = re.compile(rf"(?<!self)\.(?:{either})(?:{_CHANGE})|{given}")
         # An importer may leave that to a module which it imports for no other reason.
         imported = (file for each in self._importers for file in self.resolver.imported_files(each))
         files = dict.fromkeys([*self._importers, *imported]) if names else ()

@@ -39,7 +39,7 @@ _EAGER_SWITCH = re.compile(r"run_functions_eagerly(?!\(False)")
 # A pattern that starts with plain text is found ten times as fast as one that does not.
 _CONTROL_FLOW_V2 = (
     re.compile(r"\.enable_control_flow_v2\(\)\s*(?:#|\n)"),
-    re.compile(r"\.ENABLE_CONTROL_FLOW_V2 = True"),
+    re.compile(r"\.ENABLE_CONTROL_FLOW_V2 = (?!False)"),
     re.compile(
         r"""TF_ENABLE_(?<=["'].{10})(?:CONTROL_FLOW|WHILE|COND|TENSOR_ARRAY)_V2["'](?!\W+0)"""
     ),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from loopfix.checks.reporting import Reporter
 from loopfix.core.sites import Site
 from loopfix.facts.events import SWITCHED, Dead, Evaluation, Merged
-from loopfix.facts.graph import ancestors
+from loopfix.facts.graph import ancestors, walk
 from loopfix.facts.marks import UNSEEN
 from loopfix.facts.queries import is_tensor, marks_of, tensors_in
 from loopfix.facts.values import Tensor, Value
@@ -47,6 +47,8 @@ def _is_live(value: Value) -> bool:
     is_dead = any(isinstance(mark, Dead) for mark in marks)
     if any(each.ctx.is_in("control_dependencies") for each in ancestors(value, since=0)):
         return False  # an op that waits for a dead one is dead too
+    if any(each.frame for each in walk(value, lambda tensor: tensor.inputs)):
+        return False  # so is one of a branch that is not taken
     return is_tensor(value) and not is_dead and marks.isdisjoint([SWITCHED, UNSEEN])
 
 

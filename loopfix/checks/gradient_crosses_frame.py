@@ -7,6 +7,7 @@ from loopfix.checks.reporting import Reporter, chain, is_sure, is_unconditional
 from loopfix.facts.context import Frame
 from loopfix.facts.events import GradientAsked
 from loopfix.facts.graph import tensors_of
+from loopfix.facts.queries import is_same
 from loopfix.facts.values import Tensor
 
 
@@ -60,9 +61,10 @@ def _check_second(
         # Other sources may lie on this side of the first gradient.
         sources = paths.named_sources(asked)
         if found and first.result and first.result in found:
-            before = paths.behind(first.result)
+            results = (each for each in paths.behind(first.result) if each.result_of is frame)
+            before = [source for each in results for source in paths.behind(each)]
             trains_it = asked.sources is None and any(map(paths.is_trained, before))
-            if trains_it or any(each in before for each in sources or ()):
+            if trains_it or any(is_same(a, b) for a in sources or () for b in before):
                 reporter.report(
                     "LF301",
                     "error",

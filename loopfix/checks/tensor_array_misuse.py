@@ -280,7 +280,9 @@ def _never_runs(access: ArrayAccess) -> bool:
 
 
 def _repeats_itself(access: ArrayAccess) -> bool:
-    return bool(_loops(access)) and sum_of(access.args.get("index")).base is None
+    # A loop on a flag may end after one pass.
+    loops = [each for each in _loops(access) if getattr(each.condition, "op", "") != "loop_var"]
+    return bool(loops) and sum_of(access.args.get("index")).base is None
 
 
 def _check_repeats(reporter: Reporter, accesses: list[ArrayAccess]) -> None:

@@ -20,6 +20,7 @@ from loopfix.facts.queries import (
     is_number,
     is_plain,
     is_tensor,
+    leaves,
     marks_of,
     mutables_in,
     options_of,
@@ -276,7 +277,8 @@ def put_item(t: Machine, base: Value, node: cst.Subscript, value: Value) -> None
 
 def new_key(t: Machine, key: Value, site: Site) -> Hashable:
     """A key is told from others by its identity, or by its whole text."""
-    t.use(key, How.CALLED, site)
+    for each in leaves(key):
+        t.use(each, How.CALLED, site)
     if t.recorder:
         t.needs_value("key", key, site, site)
     return key_of(key)

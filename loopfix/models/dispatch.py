@@ -229,12 +229,15 @@ def _call_method(t: Tracer, receiver: Value, name: str, args: Arguments) -> Valu
         t.has_set_shape = True
         for frame in t.ctx.frames():
             frame.may_set_shapes = True
-    if name == "__enter__" and isinstance(receiver, Manager):  # it may be a scope that reuses
+    entered = receiver if name == "__enter__" else args.first() if name == "enter_context" else None
+    if isinstance(entered, Manager):  # it may be a scope that reuses
         scopes.call_method(t, scopes.current(t, t.ctx), "reuse_variables")
     if name == "add_argument":
         command_lines.note_option(t, args)
     elif name == "set_defaults":
         command_lines.note_defaults(t, args)
+    if name == "consumers":
+        graph_collections.note_ops_read(t, args.site)
     if name == "get_layer":
         t.notes.reads([Shared.NAMES])
     run = partial(_call_modelled_method, t, receiver, name, args)

@@ -248,7 +248,8 @@ def _is_regularizer(value: Value | None) -> bool:
 
 
 def _regularizer(t: Tracer, symbol: Symbol, args: Arguments) -> Value | None:
-    is_off = args.values() and all(const_of(each) == 0 for each in args.values())
+    scales = [const_of(each) for name, each in args.bound().items() if name != "scope"]
+    is_off = scales and all(each == 0 or isinstance(each, str) for each in scales)
     return NONE if is_off else None
 
 

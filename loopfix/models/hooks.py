@@ -181,7 +181,7 @@ class TensorFlowTracer(Tracer):
             self.trace.stops.append((site, reason))
         if not isinstance(callee, (Method, Symbol)) or _RESETS.search(callee.name):
             variables.forget_names(self)
-        if isinstance(callee, Function):
+        if isinstance(callee, Function) or (isinstance(callee, Symbol) and callee.is_tensorflow):
             variables.note_name(self, None, None)  # it may make what `AUTO_REUSE` will find
 
     def attribute(self, base: Value, name: str, site: Site) -> Value | None:

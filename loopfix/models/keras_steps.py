@@ -13,6 +13,7 @@ from loopfix.facts.queries import (
     exact_items,
     is_none,
     is_tensor,
+    unwrapped,
 )
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Role
@@ -149,6 +150,10 @@ def _note_unfrozen(t: Tracer, model: Model, traced: Traced, site: Site) -> None:
     """The step trains the weights that were trainable when it was first traced."""
     if traced.wrapper and t.last_compile > traced.wrapper.born:
         return  # the change may be for that other model, as in a GAN
+    if own := unwrapped(_member(t, model, "train_step")):
+        text = own.site.chunk.text(own.site.node)
+        if "self.trainable_" not in text and "super(" not in text:
+            return  # it picks the weights that it trains
     layers = [model, *filter(_may_be_trained, keras_models.layers_in(t, model))]
     now = {each: const_of(each.slots.get("trainable", Const(True))) for each in layers}
     for layer, was in (

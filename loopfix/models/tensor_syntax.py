@@ -98,6 +98,8 @@ def attribute(t: Tracer, tensor: Tensor, name: str, site: Site) -> Value:
     if name == "dtype":
         return t.symbol(f"tensorflow.{tensor.dtype}") if tensor.dtype else Plain("text", loops)
     if name == "name":
+        if not isinstance(tensor, Variable):
+            t.use(tensor, How.CALLED, site)  # a feed may go by it
         return Plain("text", loops | {NAMED})
     if name == "op" and tensor.store:
         return tensor.changed(kind="op", term=None)

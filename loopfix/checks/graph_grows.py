@@ -75,14 +75,17 @@ def _way_from(loop: PythonLoop, ctx: Context) -> list[tuple[Site, str]]:
 def _report_taken(reporter: Reporter, event: NameTaken) -> None:
     if event.loop not in reporter.broken and not event.ctx.is_under("try"):
         reporter.broken.add(event.loop)
+        built = "the model is built" if event.loop.runs else "this is made"
         reporter.report(
             "LF202",
             "error",
             event.site,
-            f"the model is built again on each pass, and the graph has `{event.name}` already",
+            f"{built} again on each pass, and the graph has `{event.name}` already",
             ctx=event.ctx,
             related=_way_from(event.loop, event.ctx),
-            advice="Begin each pass with `tf.reset_default_graph()`, or build the model once.",
+            advice="Begin each pass with `tf.reset_default_graph()`, or build the model once."
+            if event.loop.runs
+            else "Give its scope `reuse=tf.AUTO_REUSE`, or give each pass a scope of its own.",
         )
 
 

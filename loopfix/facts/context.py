@@ -241,6 +241,8 @@ class PythonLoop(Mark):
         self.runs: list[Site] = []
         self.runs_prebuilt = False
         self.builds_ops = False
+        self.names_variables = False  # with `get_variable`, and without reusing them
+        self.has_period = False  # its first pass has left out what is done every so often
         self.makes_functions = False
         self.remade: set[Site] = set()  # the `tf.function`s that a later pass surely makes too
         self.rebinds: set[Slot] = set()  # the names that its own statements bind on every pass

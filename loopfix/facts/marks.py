@@ -17,6 +17,7 @@ RANDOM = Mark()  # a random op or draw
 STATEFUL = Mark()  # a variable, placeholder or iterator
 UNSEEN = Mark()  # a value that the trace knows nothing about
 OPAQUE = Mark()  # the result of a call that the trace could not enter
+LISTED = Mark()  # it comes from a list of a graph's variables
 NAMED = Mark()  # the name of what may be a variable
 FOUND = Mark()  # a part of the graph that is looked up by its name
 RARE = Mark()  # a remainder that repeats less often than its loop has passes

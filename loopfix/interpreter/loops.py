@@ -187,10 +187,14 @@ def _sum_up(t: Machine, loop: PythonLoop, iterable: Value, items: Items, one_pas
         _forget_later_writes(t, loop, changes, any_pass)
     if loop.runs:
         _mark_changes(t, changes, loop)
-    if ((loop.runs and loop.builds_ops) or loop.makes_functions) and repeats and not t.recorder:
+    may_grow = loop.runs and (loop.builds_ops or loop.has_period)
+    may_clash = loop.names_variables and loop.is_counted
+    if (may_grow or may_clash or loop.makes_functions) and repeats and not t.recorder:
         # What is built only on the first pass, behind a guard, does not pile up.
-        loop.first_pass = False
         with t.and_undo(), t.within(inside._replace(replay=True)):
+            if loop.has_period:
+                any_pass()  # the first that does it
+            loop.first_pass = False
             any_pass()
     if loop.may_be_empty:
         t.rejoin([changes], loop.born + 1, loop.term)

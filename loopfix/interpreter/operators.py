@@ -105,6 +105,7 @@ def test_of(t: Machine, value: Value, site: Site) -> Test:
     havoc.run_special_methods(t, site, [value])
     answer = truth(value)
     for loop in t.ctx.loops:
+        loop.has_period |= answer is False and site.form == "periodic"
         if loop.ctx.activation is t.ctx.activation:
             loop.has_tests = True
             loop.decided.update([site] * (answer is not None))

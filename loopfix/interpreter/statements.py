@@ -27,7 +27,7 @@ from loopfix.source import nodes, scopes
 from loopfix.source.outline import Import
 
 # Catching only these says nothing about whether building the graph may fail.
-_ROUTINE_ERRORS = frozenset(["OutOfRangeError", "KeyboardInterrupt", "StopIteration"])
+_ROUTINE_ERRORS = frozenset(["OutOfRangeError", "KeyboardInterrupt", "StopIteration", "SystemExit"])
 
 
 def run(t: Machine, block: cst.BaseSuite) -> Flow:

@@ -10,7 +10,7 @@ from typing import Literal
 from loopfix.facts.arguments import Arguments, unseen_arguments
 from loopfix.facts.call_events import Called
 from loopfix.facts.context import VariableScope
-from loopfix.facts.marks import OWN_GRADIENT
+from loopfix.facts.marks import LISTED, OWN_GRADIENT
 from loopfix.facts.queries import const_of, exact_items, is_handle, tensors_in
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Role
@@ -274,6 +274,8 @@ def _record_prefixes(receiver: Value, name: str) -> list[str]:
     if isinstance(receiver, Tensor):
         is_variable = isinstance(receiver, Variable) or name in names_in("variable_writers")
         return ["tf.Variable"] * is_variable
+    if type(receiver) is Unknown and LISTED in receiver.marks:
+        return ["tf.Variable"] * name.startswith("assign")
     if isinstance(receiver, Handle):
         return {"library": [receiver.name], "graph": ["tf.Graph"]}.get(receiver.kind, [])
     return []

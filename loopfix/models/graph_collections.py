@@ -8,6 +8,7 @@ from typing import Any
 from loopfix.core.sites import Site
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.events import Gathered
+from loopfix.facts.marks import LISTED
 from loopfix.facts.queries import (
     const_of,
     exact_entries,
@@ -97,7 +98,9 @@ def _gather(t: Tracer, name: str | None, scope: Value | None, args: Arguments) -
         t.notes.reads([Shared.NAMES] if is_none(scope) else [Shared.NAMES, Shared.FULL_NAMES])
     t.emit(Gathered(args.site, t.ctx, t.mode, name))
     entries = _entries(t.graph_state, _slot(t, name)) if is_none(scope) else ()
-    return Seq("list", [*entries, UNKNOWN], t.tick(), exact=False)
+    holds_variables = name in (*graphs.VARIABLE_KEYS, *graphs.VARIABLE_KEYS.values())
+    other = Unknown(frozenset([LISTED])) if holds_variables and not t.recorder else UNKNOWN
+    return Seq("list", [*entries, other], t.tick(), exact=False)
 
 
 def _add_to_collection(t: Tracer, symbol: Symbol, args: Arguments) -> Value:

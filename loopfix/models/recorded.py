@@ -6,7 +6,7 @@ from loopfix.facts.arguments import Arguments
 from loopfix.facts.context import FrameMark
 from loopfix.facts.conversion import type_of
 from loopfix.facts.events import Dead, Gathered, How
-from loopfix.facts.marks import FOUND, NO_MARKS, OPAQUE, PROBED, RANDOM, STATEFUL, Marks
+from loopfix.facts.marks import FOUND, LISTED, NO_MARKS, OPAQUE, PROBED, RANDOM, STATEFUL, Marks
 from loopfix.facts.queries import (
     const_of,
     exact_items,
@@ -50,7 +50,7 @@ from loopfix.models import (
     updates,
 )
 from loopfix.models.tracer import Tracer
-from loopfix.specs import traits
+from loopfix.specs import graphs, traits
 from loopfix.specs.names import under
 from loopfix.specs.record import Gives, Spec
 
@@ -276,6 +276,8 @@ def _compute(t: Tracer, name: str, spec: Spec, args: Arguments) -> Value:
     if name.startswith(("np.", "math.")) and t.ctx.traced:
         t.ctx.traced.needs_python |= marks_of(*values)
     marks = _marks(t, spec, args)
+    if name in graphs.VARIABLE_LISTS and not t.recorder:
+        marks = marks_of(*values) | {OPAQUE, LISTED}  # a pass that adds one is noted by itself
     given = [leaf for value in values for leaf in leaves(value)]
     is_own = all(isinstance(leaf, (Const, Plain, Symbol, Handle)) for leaf in given)
     may_give_back = gives is Gives.DATA and not name.startswith("np.")

@@ -200,7 +200,7 @@ def note_named(t: Tracer, args: Arguments) -> None:
     slot = _MADE, ctx.graph if is_handle(ctx.graph, "graph") else None, scope.path, name
     earlier = t.graph_state.slots.get(slot)
     for loop in ctx.loops:
-        loop.builds_ops = True
+        loop.builds_ops = loop.names_variables = True
         is_sure = not loop.first_pass and not ctx.conditions_since(loop.ctx)
         if is_sure and isinstance(earlier, Const) and earlier.value > loop.born:
             t.trace.events.append(NameTaken(args.site, ctx, t.mode, name, loop))

@@ -13,7 +13,7 @@ from loopfix.proof import checkpoints
 from loopfix.proof.claim import Verdict, named
 from loopfix.proof.graph_lists import collection_in, collections_of, is_after
 from loopfix.proof.graphs import is_initializer
-from loopfix.proof.readers import readers_of
+from loopfix.proof.readers import is_used, readers_of
 from loopfix.specs.graphs import FINALIZING_SESSIONS, GLOBAL, LOCAL, PLAIN_SESSIONS
 
 _RUNS = (".run", ".eval")
@@ -40,7 +40,8 @@ def check(log: Log, made: Term, now: VariableMade) -> Iterator[Verdict]:
     if not holders and any(not _list_given(each) for each in savers):
         yield Verdict("it is made after the saver, which does not hold it")
     yield from checkpoints.check(log, holders)
-    yield from _initialized(log, made, now, checkpoints.calls_of(log, holders, ".restore"))
+    if holders or is_used(log, made) or any(map(collection_in, log.steps)):
+        yield from _initialized(log, made, now, checkpoints.calls_of(log, holders, ".restore"))
 
 
 def _initialized(

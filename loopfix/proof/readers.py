@@ -6,7 +6,7 @@ import re
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from loopfix.facts.terms import CHOICE, CLOSURE, CONTENTS, STATE, Log, Term
+from loopfix.facts.terms import CHOICE, CLOSURE, CONTENTS, STATE, Log, Role, Term
 
 _NESTS = ("list", "tuple", "items", "dict")
 ITERATIONS = ("pass", "For", "ListComp", "GeneratorExp")
@@ -41,6 +41,12 @@ def readers_of(log: Log, term: Term) -> Iterator[Reader]:
                 seen.add(around)
             elif whole.head not in (STATE, CLOSURE, "if"):
                 yield Reader(whole, place, is_nested)
+
+
+def is_used(log: Log, term: Term) -> bool:
+    """Whether code that is in sight does more than pick another item from beside it."""
+    seen = (e for e in readers_of(log, term) if not (e.step.site and e.step.site.form == "file"))
+    return any(not each.is_nested or each.step.role is not Role.PURE for each in seen)
 
 
 def only_shows(log: Log, step: Term, depth: int = 8) -> bool:

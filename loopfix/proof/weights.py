@@ -12,7 +12,7 @@ from loopfix.facts.graph import walk
 from loopfix.facts.terms import Log, Role, Term
 from loopfix.facts.values import Tensor, Variable
 from loopfix.proof.claim import Verdict
-from loopfix.proof.readers import Reader, readers_of
+from loopfix.proof.readers import Reader, is_used, readers_of
 from loopfix.specs.loops import LOOPS
 from loopfix.specs.weights import ARITHMETIC, FACTORS, GRADIENT_LISTS, NO_GRADIENT, PRODUCTS, SUMS
 
@@ -26,16 +26,10 @@ def check_uses(log: Log, old: Term, was: VariableMade) -> Iterator[Verdict]:
             yield Verdict(f"`{name}` may be only the start of a sum, which would now be trained")
     if "trainable" in was.args.bound():
         return
-    readers = list(readers_of(log, old))
-    if any(each.step.head in LOOPS for each in readers):
+    if any(each.step.head in LOOPS for each in readers_of(log, old)):
         yield Verdict("it may be only the start of a loop, which would now be trained")
-    elif any(map(_computes, readers)) and not _weighs_data(log, old):
+    elif is_used(log, old) and not _weighs_data(log, old):
         yield Verdict("it is not used as a weight, and would be trained though it may be fixed")
-
-
-def _computes(reader: Reader) -> bool:
-    """Python may only pass over it, on its way to another item of a tuple."""
-    return not reader.is_nested or reader.step.role is not Role.PURE
 
 
 def _weighs_data(log: Log, variable: Term) -> bool:

@@ -154,10 +154,8 @@ class TensorFlowTracer(Tracer):
         assert function
         if not self.loading:
             self.note_entered(function)
-            is_known = not any(
-                isinstance(each, Unknown) for each in activation.scope.slots.values()
-            )
-            if is_known and not ctx.assumed and not ctx.is_under(*_HIDING):
+            is_sure = not (self.recorder or ctx.assumed or ctx.is_under(*_HIDING))
+            if is_sure and not any(isinstance(e, Unknown) for e in activation.scope.slots.values()):
                 self.trace.called.add(function.key)
         if self.recorder and function.name == "build" and activation.receiver and not ctx.lifted:
             self.use(activation.receiver, How.INSPECTED, function.site, Term("build"))

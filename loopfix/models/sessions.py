@@ -66,9 +66,9 @@ def run(t: Tracer, args: Arguments) -> Value:
 
 
 def _backend_eval(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
-    # It leaves the function to read a variable, which works.
     if t.ctx.traced and t.ctx.traced.kind == "estimator":
         t.ctx.traced.has_session = True  # Keras opens one
+    # It leaves the function to read a variable, which works.
     fetched = args.first() if type(args.first()) is Tensor else NONE
     return evaluate(t, "numpy" if t.mode == "function" else "eval", fetched, args)
 

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 from itertools import combinations
 
 from loopfix.facts.conversion import type_of
-from loopfix.facts.graph import Tensors, feeding, tensors_of, walk
+from loopfix.facts.graph import feeding, tensors_of, walk
 from loopfix.facts.indices import bounds_of, run_of, sum_of
 from loopfix.facts.queries import array_of, const_of, is_none
 from loopfix.facts.terms import Log, Role, Term
@@ -82,7 +82,7 @@ def _stale_reads(log: Log, mended: Term | None) -> Iterator[Term]:
         if not isinstance(made, Tensor) or array_of(version) is not array:
             continue
         is_later = made.born > write.born or not loops.isdisjoint(made.ctx.frames())
-        if is_later and not any(each.site == write.site for each in _versions(version)):
+        if is_later and not _has_write(version, write):
             yield read
 
 
@@ -93,13 +93,14 @@ def _is_handed_on(mended: Term | None) -> bool:
         return True
     for loop in (each for each in write.ctx.loop_frames() if each.born > array.born):
         backs = [back for each in tensors_of(loop.carried) for back in each.link[1:]]
-        if not any(each.site == write.site for back in backs for each in _versions(back)):
+        if not any(_has_write(back, write) for back in backs):
             return False
     return True
 
 
-def _versions(array: Value) -> Tensors:
-    return walk(array, lambda each: tensors_of([*each.inputs[:1], *each.link]))
+def _has_write(version: Value, write: Tensor) -> bool:
+    earlier = walk(version, lambda each: tensors_of([*each.inputs[:1], *each.link]))
+    return any(each.site == write.site for each in earlier)
 
 
 def _has_rival(log: Log, write: Term) -> bool:

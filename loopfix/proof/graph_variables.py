@@ -93,9 +93,8 @@ def _not_written(log: Log, was: VariableMade) -> Iterator[Verdict]:
     frames = set(was.ctx.frames())
     for use in log.uses.get(was.value, ()):
         restarts = use.detail is not None and use.detail.head == "initializer"
-        if (restarts or use.how in (How.WRITTEN, How.HANDED_OVER)) and frames & set(
-            use.ctx.frames()
-        ):
+        may_write = restarts or use.how in (How.WRITTEN, How.HANDED_OVER)
+        if may_write and frames & set(use.ctx.frames()):
             verb = "writes" if use.how is How.WRITTEN else "may write"
             yield Verdict(f"{named(use.site)} {verb} to it, and it will not start afresh")
     unseen = (e for e in log.effects if e.role is Role.OPAQUE and e.ctx and e.ctx.frame in frames)

@@ -175,9 +175,11 @@ def _related_sign(path: str, resolver: Resolver) -> str:
     text = resolver.workspace.text(path)
     own = outline_of(text).bare
     eager_style = bool(_EAGER_STYLE.search(own)) or "compat.v2" in own
-    files = modules_named(path, resolver, frozenset(words_in(own)), _IMPORT_DEPTH)
-    # A script may do no more than start the modules that use TensorFlow.
-    for file in files if "tensorflow" in own else imported_modules(path, resolver, _IMPORT_DEPTH):
+    if "tensorflow" in own:
+        files = modules_named(path, resolver, frozenset(words_in(own)), _IMPORT_DEPTH)
+    else:  # a script may do no more than start the modules that use it
+        files = imported_modules(path, resolver, _IMPORT_DEPTH)
+    for file in files:
         signs = _graph_signs(file, resolver.workspace)
         if signs.disables_v2 or (signs.is_tf1 and not eager_style):
             return f"it imports {os.path.basename(file)}, which is graph code"

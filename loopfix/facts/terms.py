@@ -64,6 +64,11 @@ class Term:
         """The array or object itself, where this is its contents at some moment."""
         return self.parts[0] if self.head == CONTENTS else self
 
+    @property
+    def owner(self) -> Term:
+        """As `thing`, but also where this is all the state of an object."""
+        return self.parts.get(0, self) if self.head == STATE else self.thing
+
     @staticmethod
     def of(head: str, *parts: Term) -> Term:
         return Term(head, dict(enumerate(parts)))

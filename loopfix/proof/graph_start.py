@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import takewhile
 
 from loopfix.facts.context import Context
 from loopfix.facts.events import VariableMade
 from loopfix.facts.queries import is_handle
-from loopfix.facts.terms import CONTENTS, STATE, Log, Role, Term, computed_from
+from loopfix.facts.terms import CONTENTS, Log, Role, Term, computed_from
 from loopfix.proof import checkpoints
 from loopfix.proof.claim import Verdict, named
 from loopfix.proof.graph_lists import collection_in, collections_of, is_after
@@ -64,12 +63,17 @@ def _covers(log: Log, step: Term, made: Term, now: VariableMade) -> bool:
     if not (given := _list_given(step)):
         wanted = LOCAL if "local" in step.head else GLOBAL
         return wanted in joined and is_after(log, step, made)
-    sources = list(computed_from([given]))
-    lists = [each for each in sources if collection_in(each) in joined]
-    wrappers = takewhile(lambda each: each not in lists, sources)
-    is_whole = all(each.head in _JOINS or collection_in(each) for each in wrappers)
-    is_whole = is_whole and not any("scope" in each.parts for each in sources)
-    return is_whole and any(is_after(log, each, made) for each in lists)
+    lists = (each for each in _whole_lists(given) if collection_in(each) in joined)
+    return any(is_after(log, each, made) for each in lists)
+
+
+def _whole_lists(given: Term) -> Iterator[Term]:
+    """The listings of which every item is in a list."""
+    if given.head in _JOINS:
+        for part in given.parts.values():
+            yield from _whole_lists(part)
+    elif "scope" not in given.parts:
+        yield given
 
 
 def _in_time(log: Log, made: Term, starters: set[Term]) -> Iterator[Verdict]:
@@ -88,8 +92,7 @@ def _in_time(log: Log, made: Term, starters: set[Term]) -> Iterator[Verdict]:
 
 def _session_of(effect: Term) -> Term | None:
     """Each has values of its own. None stands for one that is not known."""
-    given = [part.thing for part in effect.parts.values()]
-    given += [inner for each in given if each.head == STATE for inner in each.parts.values()]
+    given = (part.owner for part in effect.parts.values())
     return next((each for each in given if each.head in PLAIN_SESSIONS), None)
 
 

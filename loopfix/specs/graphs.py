@@ -10,6 +10,7 @@ FINALIZING_SESSIONS = under(
 )
 # These load a checkpoint that they are given, and write none.
 RESTORING_SESSIONS = under("tf.train.", "SingularMonitoredSession ChiefSessionCreator")
+CHECKPOINT_SEARCHES = under("tf.train.", "latest_checkpoint get_checkpoint_state")
 GRAPH_RESETS = frozenset(["tf.reset_default_graph", "keras.backend.clear_session"])
 # Keras makes a function of these methods of a subclass, so their updates run without being fetched.
 SELF_RUNNING_METHODS = frozenset(["update_state"])

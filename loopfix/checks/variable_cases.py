@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from loopfix.facts.context import Context, Frame, FrameMark, PythonLoop
 from loopfix.facts.events import How, Trace, VariableMade
-from loopfix.facts.queries import const_of, leaves, options_of
+from loopfix.facts.queries import const_of, is_handle, leaves, options_of
 from loopfix.facts.repairs import Misplacement, Visit
 from loopfix.facts.values import Const, Handle, Plain, Tensor
 from loopfix.specs import names
@@ -51,6 +51,17 @@ def _is_worked_on(event: VariableMade, trace: Trace) -> bool:
     starts = [loop.born for ctx in updates for loop in ctx.loops]
     starts += [frame.born for ctx in updates for frame in ctx.loop_frames()]
     return event.maker.kind != "layer" and max(starts, default=0) > event.args.started
+
+
+def restart_method(event: VariableMade, trace: Trace) -> str:
+    """How to start afresh what a function makes above a loop, to sum up in that loop."""
+    writes = [use for use in trace.uses.get(event.value, ()) if use.how is How.WRITTEN]
+    sums = any(loop.born > event.args.started for e in writes for loop in e.ctx.loop_frames())
+    if not sums or event.ctx.frame or event.deferred:
+        return ""
+    if event.maker.kind == "metric" and is_handle(event.value, "metric"):
+        return "reset_states" if trace.dialect.only_tf1 else "reset_state"
+    return "assign" if event.maker.kind == "variable" else ""
 
 
 def _is_trained_eagerly(event: VariableMade) -> bool:

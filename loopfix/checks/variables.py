@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from loopfix.checks.reporting import Reporter, chain, grouped
-from loopfix.checks.variable_cases import Case, classify
+from loopfix.checks.variable_cases import Case, classify, restart_method
 from loopfix.core.findings import Severity
 from loopfix.core.sites import Site
 from loopfix.facts.events import VariableMade
@@ -125,7 +125,8 @@ def _report(reporter: Reporter, cases: list[Case]) -> None:
     if argument and how in _ABOUT_THE_VALUE:
         site = argument
         related += _around_value(event, site)
-    mistake = MisplacedVariable(how, [case.event for case in cases], visit)
+    restarts_by = restart_method(event, reporter.trace)
+    mistake = MisplacedVariable(how, [case.event for case in cases], visit, restarts_by)
     reporter.report(
         reporter.enabled(*wording.codes),
         wording.severity,

@@ -48,6 +48,7 @@ class MisplacedVariable(NamedTuple):
     how: Misplacement
     events: list[VariableMade]
     visit: Visit  # the creation of the variable, or of the object that owns it
+    restarts_by: str = ""  # the method that starts it afresh, if it is one call's running total
 
 
 class MisplacedConstant(NamedTuple):

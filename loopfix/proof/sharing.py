@@ -88,8 +88,8 @@ def _variables(matcher: Matcher, claim: Claim, pair: Pair, olds: list[Term]) -> 
             assert old.ctx and pair.new.ctx
             entry = entry_of(old.ctx)
             for loop in _loops_within(old.ctx, pair.new.ctx, entry):
-                is_sure = (loop.count or loop.is_counted) and loop.count != 1
-                yield several if is_sure else Verdict("each pass of a Python loop has its own")
+                has_one = loop.count == 1
+                yield Verdict("each pass of a Python loop has its own") if has_one else several
             branch = old.ctx.frame if old.ctx.frame and not old.ctx.frame.is_loop else None
             if branches.setdefault((entry, _route(old, entry)), branch) is not branch:
                 yield several  # one helper makes each branch

@@ -101,7 +101,11 @@ def _is_put_to_use_in(tree: Tree, function: cst.CSTNode | None, scope: cst.CSTNo
 
 
 def out_of_function(
-    visits: Sequence[Visit], wish: str, start: Context, adapt: Adapt | None = None
+    visits: Sequence[Visit],
+    wish: str,
+    start: Context,
+    adapt: Adapt | None = None,
+    prepare: Callable[[Tree, Cargo], Cargo] = lambda _, cargo: cargo,
 ) -> Iterator[Candidate]:
     """Move to `__init__`, or beside the outermost function entered since `start`."""
     tree, node = locate(visits[0].site)
@@ -111,7 +115,7 @@ def out_of_function(
     left = _definition(tree, holder) if holder else None
     if not holder or not left:
         return out_of_frames(visits, wish)
-    cargo = cargo_of(tree, visits, wish)
+    cargo = [prepare(tree, each) for each in cargo_of(tree, visits, wish)]
     if not isinstance(tree.scope(left), cst.ClassDef) or not isinstance(left, cst.FunctionDef):
         return _beside(tree, cargo, left)
     if not isinstance(holder.receiver, Instance):

@@ -30,6 +30,13 @@ class Rewritten(NamedTuple):
     before: list[str]  # statements and comments to put above it
 
 
+class Restart(NamedTuple):
+    """A call that is left behind, to give a moved object its first value again."""
+
+    method: str
+    start: cst.CSTNode | None
+
+
 class Cargo(NamedTuple):
     """An expression to be moved."""
 
@@ -37,6 +44,7 @@ class Cargo(NamedTuple):
     wish: str  # a name for it, if it has none
     # Gives other text for it, from the renames and from the name that it gets.
     rewrite: Callable[[list[Edit], str], Rewritten] | None = None
+    restart: Restart | None = None
 
 
 def move(tree: Tree, cargo: list[Cargo], destination: Destination) -> Iterator[Candidate]:
@@ -86,6 +94,8 @@ class _Move:
                 cut.append(tree.statement(each.node))
             else:
                 edits.append(tree.replace(each.node, name))
+            if each.restart:
+                edits += self._restart(each.restart, tree.statement(each.node), name, needed)
         if not any(each.rewrite for each in cargo) and (block := self._block_of(cut)):
             lines = {n: text for n, text in lines.items() if not tree.is_within(n, block)}
             lines[block] = self._lifted(block)
@@ -99,6 +109,19 @@ class _Move:
         return Candidate(
             f"create {names} {self.destination.where}", (*placed, *edits), claims, intent
         )
+
+    def _restart(
+        self, restart: Restart, statement: cst.CSTNode, name: str, needed: list[Needed]
+    ) -> list[Edit]:
+        tree = self.tree
+        is_plain = target_of(statement) and layout.is_alone(tree, statement)
+        if not is_plain or (needed and self.destination.owner):
+            raise NoFixError("it must start afresh on each call")
+        start = (
+            layout.rendered(tree, *tree.span(restart.start), self.renames) if restart.start else ""
+        )
+        line = f"{layout.indent_of(tree, statement)}{name}.{restart.method}({start})\n"
+        return layout.insert_after(tree, statement, line)
 
     def _block_of(self, cut: list[cst.CSTNode]) -> cst.With | None:
         """A `with` that holds nothing but what moves, and that can move along."""

@@ -14,6 +14,9 @@ from loopfix.facts.repairs import Candidate, Intent, MisplacedVariable, Misplace
 from loopfix.facts.values import Handle, Instance, Value, Variable
 from loopfix.repairs import create_once, hoist, initializer, keras_weight, style
 from loopfix.repairs.choice import Attempt, NoFixError, in_turn, sharing
+from loopfix.repairs.meanings import written
+from loopfix.repairs.move import Cargo, Restart
+from loopfix.source.tree import Tree
 from loopfix.specs import loops
 
 
@@ -34,6 +37,8 @@ def repair(mistake: MisplacedVariable, strategy: Strategy) -> Iterator[Candidate
             return _in_graph(events, strategy)
         case Misplacement.MADE_ONCE:  # a `lambda` would only hide it
             return _out_of_graph_loop(events)
+        case Misplacement.EACH_TRACE if mistake.restarts_by:
+            return _restarted(events, mistake.restarts_by)
         case Misplacement.EACH_TRACE_IN_LOOP | Misplacement.EACH_TRACE:
             return sharing(Intent("calls"), _in_function(events))
         case Misplacement.EACH_CALL:
@@ -84,6 +89,24 @@ def _in_function(events: Sequence[VariableMade]) -> Iterator[Candidate]:
         raise NoFixError("a TF1 metric makes its variables and its update in one call")
     adapt = partial(keras_weight.as_tracked, events, first.owner or first.event.value)
     return _hoist(creations, partial(hoist.out_of_function, start=first.start, adapt=adapt))
+
+
+def _restarted(events: Sequence[VariableMade], method: str) -> Iterator[Candidate]:
+    """A bare hoist would carry one call's total over to the next."""
+    creation = _in_trace(event := events[0])
+    is_repeated = any({*each.ctx.loops} - {*_in_trace(each).start.loops} for each in events)
+    if is_repeated or creation.owner not in (None, event.value):
+        raise NoFixError("it must start afresh on each call")
+
+    def with_restart(tree: Tree, cargo: Cargo) -> Cargo:
+        start = written(tree, event.args, "initial_value") if method == "assign" else None
+        return cargo._replace(restart=Restart(method, start))
+
+    adapt = partial(keras_weight.as_tracked, events, event.value)
+    visits = [Visit(each.site, each.ctx) for each in events]
+    intent = Intent("calls", changes="it starts afresh on each call, where it may be meant to last")
+    for each in hoist.out_of_function(visits, _wish(creation), creation.start, adapt, with_restart):
+        yield each._replace(description=f"{each.description}, and reset it here", intent=intent)
 
 
 def _single(events: Sequence[VariableMade]) -> Iterator[Candidate]:

@@ -6,10 +6,11 @@ from loopfix.facts.arguments import Arguments
 from loopfix.facts.queries import const_of, is_none
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Role
-from loopfix.facts.values import NONE, Const, Handle, Plain, Symbol, Value
+from loopfix.facts.values import NONE, Const, Handle, Plain, Seq, Symbol, Value
 from loopfix.models.tracer import Tracer
 
 _OPTION, _FLAG = "option", "flag"
+_PARSERS = ("parse_args", "parse_known_args")
 _DTYPES = {"int": "int32", "integer": "int32", "float": "float32"}
 
 
@@ -38,15 +39,20 @@ def _declare(t: Tracer, slot: tuple[str, str], dtype: str | None) -> None:
     t.heap.write(t.graph_state, slot, Const(dtype) if is_agreed else NONE)
 
 
-def parsed(t: Tracer, args: Arguments) -> Value:
-    """What `parse_args` gives. An option that is no number stays unknown."""
+def parsed(t: Tracer, method: str, args: Arguments) -> Value | None:
+    """What a parser's method gives, if it parses. An option that is no number stays unknown."""
+    if method not in _PARSERS or len(args.values()) > 1 or args.keywords:
+        return None
     with t.notes.call("options", args.site, {}, Role.PURE):
         t.notes.reads([Shared.ENVIRONMENT])
         options = Handle("namespace", args.site, t.ctx, t.tick())
         for slot, dtype in list(t.graph_state.slots.items()):
             if isinstance(slot, tuple) and slot[0] == _OPTION and const_of(dtype):
                 options.slots[slot[1]] = t.notes.labelled(_number(const_of(dtype)))
-        return t.notes.labelled(options)
+        if method == "parse_args":
+            return t.notes.labelled(options)
+        rest = Seq("list", [Plain("text")], t.tick(), exact=False)
+        return t.notes.labelled(Seq("tuple", [t.notes.labelled(options), rest], t.tick()))
 
 
 def note_flag(t: Tracer, callee: Symbol, args: Arguments) -> None:

@@ -251,8 +251,7 @@ def _call_method(t: Tracer, receiver: Value, name: str, args: Arguments) -> Valu
             given = args.after((receiver,), {})
             given.names = lookup.parameters_of(f"{prefix}.{name}", None) or ("self",)
             result = recorded.call(t, f"{prefix}.{name}", spec, given)
-            is_parsed = name == "parse_args" and len(args.values()) < 2 and not args.keywords
-            return command_lines.parsed(t, args) if is_parsed else result
+            return command_lines.parsed(t, name, args) or result
     if _stands_for_graph(receiver):  # it may find variables and ops by their names
         t.notes.reads([Shared.NAMES, Shared.FULL_NAMES])
     return None

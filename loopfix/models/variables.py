@@ -69,7 +69,9 @@ def make(t: Tracer, symbol: Symbol, args: Arguments, maker: Maker) -> Value:
         variable.dtype = t.keras_float if variable.dtype == "float32" else None
     event = VariableMade(args.site, t.ctx, t.mode, maker, symbol, args, variable, initial, deferred)
     if scope:
-        t.notes.operand(scope.state.slots["reuse"], "reuse")
+        reuse = scope.state.slots["reuse"]
+        # A value with no term would be taken for this call's result.
+        t.notes.operand(Const("not known") if reuse is UNKNOWN else reuse, "reuse")
         event.reused = _is_reused(t, args)
         note_named(t, args)
         event.partitioned = scope.partitioned or not is_none(args.keywords.get("partitioner"))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from loopfix.facts.events import How, VariableMade
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Log, Role, Term, computed_from
-from loopfix.facts.values import Tensor
+from loopfix.facts.values import Plain, Tensor
 from loopfix.proof import (
     graph_lists,
     graph_start,
@@ -24,6 +24,7 @@ from loopfix.proof.readers import readers_of
 
 # Tensors that have a value only while the graph is run on some input.
 _FED = ("placeholder", "get_next", "features", "element", "argument", "batch", "Input")
+_STATIC = ("Attribute shape", "Attribute dtype", ".get_shape")
 _PAIRING = ("builtins.zip", "builtins.dict", "builtins.enumerate")
 
 
@@ -75,13 +76,34 @@ def _start(matcher: Matcher, term: Term, was: VariableMade) -> Iterator[Verdict]
     start, log = term.parts.get(was.maker.value_parameter), matcher.before
     if was.maker.kind == "layer" and was.trainable is False and Shared.SEED in term.reads:
         yield Verdict("its weights are drawn once and never trained, though they may be noise")
-    for part in computed_from([start] if start else []):
-        if _may_change(log, part) or part.role in (Role.ACTION, Role.OPAQUE, Role.EFFECT):
+    for part in _may_vary(start, was) if start else ():
+        is_draw = part.role is Role.DRAW or Shared.DRAWS in part.writes
+        if is_draw and not _may_change(log, part):
+            if not weights.is_learned(log, term, was):
+                yield Verdict(f"{named(part.site)} is drawn once, though it may be meant as noise")
+        elif _may_change(log, part) or part.role in (Role.ACTION, Role.OPAQUE, Role.EFFECT):
             yield Verdict(f"it would take the value of {named(part.site, 'its input')} only once")
-        elif part.role is Role.DRAW and not weights.is_learned(log, term, was):
-            yield Verdict(f"{named(part.site)} is drawn once, though it may be meant as noise")
         elif part.role is Role.VARIABLE:
             yield Verdict(f"it would start from {named(part.site)}, and not follow that")
+
+
+def _may_vary(start: Term, was: VariableMade) -> Iterator[Term]:
+    """What a start is computed from, but for what is the same on each iteration by any reading:
+    a static shape or dtype, and the sources of Python's data from before a TF1 graph's loop."""
+    if was.mode != "graph" or was.ctx.traced:
+        yield from computed_from([start])
+        return
+    pending, seen = [(start, False)], set()
+    while pending:
+        term, is_data = pair = pending.pop()
+        is_older = term.ctx is not None and term.ctx.frame is None
+        is_data = is_data or isinstance(term.value, Plain)
+        if pair in seen or term.head in _STATIC or (is_data and is_older):
+            continue
+        seen.add(pair)
+        yield term
+        if not term.role.is_ordered:
+            pending += [(part, is_data) for part in term.parts.values()]
 
 
 def _may_change(log: Log, part: Term) -> bool:

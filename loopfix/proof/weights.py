@@ -92,10 +92,11 @@ def _takes_weight(reader: Reader) -> bool:
         return reader.step.role is Role.PURE
     frame = op.ctx.frame
     scales_data = op.op in FACTORS and any(frame and frame.varies in e.marks for e in op.inputs)
-    return scales_data or _is_product(op)
+    return scales_data or op.op.startswith(PRODUCTS) or _adds_to_layer(op)
 
 
-def _is_product(op: Tensor) -> bool:
-    """Or a sum that holds one."""
+def _adds_to_layer(op: Tensor) -> bool:
+    """What is added to a product with a fixed matrix may be the noise of a simulation."""
     addends = walk(op, lambda each: each.inputs if each.op in SUMS else ())
-    return any(each.op.startswith(PRODUCTS) for each in addends)
+    factors = (factor for e in addends if e.op.startswith(PRODUCTS) for factor in e.inputs)
+    return any(isinstance(each, Variable) and not each.is_frozen for each in factors)

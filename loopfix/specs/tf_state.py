@@ -62,6 +62,11 @@ ROWS: list[Row] = [
     ),
     (Spec(Gives.OBJECT, reads=COLLECTIONS | NAMES), "tf.train", "get_global_step"),
     (
+        Spec(Gives.OBJECT, reads=COLLECTIONS, writes=COLLECTIONS),
+        "tf.train",
+        "get_or_create_global_step",
+    ),
+    (
         Spec(Gives.OBJECT, reads=NAMES | OPS),
         "tf.Graph",
         "get_tensor_by_name get_operation_by_name as_graph_element",

@@ -104,10 +104,14 @@ def _note_inputs(t: Tracer, symbol: Symbol, args: Arguments, *values: Value) -> 
 
 def _loop_arguments(t: Tracer, frame: Frame, callback: Callback | None, exact: bool) -> Arguments:
     if exact and (not callback or callback.accepts(len(frame.carried))):
-        return Arguments(frame.site, list(frame.carried))
+        return Arguments(frame.site, _handed(t, frame))
     values = [frames.carry(t, frame, UNKNOWN) for _ in range(callback.least if callback else 0)]
     rest = [frames.carry(t, frame, UNKNOWN)]
     return Arguments(frame.site, values, more_positional=True, unplaced=rest)
+
+
+def _handed(t: Tracer, frame: Frame) -> list[Value]:
+    return [frames.repacked(t, each) for each in frame.carried]
 
 
 def note_step(t: Tracer, frame: Frame, function: Value | None, place: int, back: Value) -> None:
@@ -140,7 +144,7 @@ def _fori_loop(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
         if isinstance(index, Tensor):
             index.op, index.kind = "element", "tensor"
         frame.carried = [frames.carry(t, frame, start)]
-        result = t.call_back(function, Arguments(args.site, [index, *frame.carried]))
+        result = t.call_back(function, Arguments(args.site, [index, *_handed(t, frame)]))
         note_step(t, frame, function, 1, result)
         return result
 
@@ -164,7 +168,7 @@ def _element_loop(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
         if loop.start:
             first = frames.element(t, frame, elements) if is_none(start) else start or UNKNOWN
             frame.carried = [frames.carry(t, frame, first)]
-        result = t.call_back(function, Arguments(args.site, [*frame.carried, *given]), converts)
+        result = t.call_back(function, Arguments(args.site, [*_handed(t, frame), *given]), converts)
         if loop.gives_pair:
             note_pair(t, frame, result)
             note_step(t, frame, function, 0, (exact_items(result) or [UNKNOWN])[0])

@@ -79,7 +79,8 @@ def _accumulated(t: Tracer, dataset: Dataset, name: str, args: Arguments) -> Val
             [frames.carry(t, frame, UNKNOWN if is_tensor else start)],
         )
         frames.relax(frame.carried[0], None)
-        given = Arguments(args.site, [*frame.carried, frames.element(t, frame, dataset)])
+        state = frames.repacked(t, frame.carried[0])
+        given = Arguments(args.site, [state, frames.element(t, frame, dataset)])
         result = t.call_back(function, given, None if t.dialect.graph else True)
         if name == "scan":
             control_flow.note_pair(t, frame, result)

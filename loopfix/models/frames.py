@@ -109,6 +109,17 @@ def carry(t: Tracer, frame: Frame, initial: Value, depth: int = 3) -> Value:
     return tensor
 
 
+def repacked(t: Tracer, carried: Value) -> Value:
+    """Each call of a body gets lists and dicts of its own, which it may change in place."""
+    if isinstance(carried, Seq):
+        return carried.like([repacked(t, each) for each in carried.items.values], t.tick())
+    if isinstance(carried, Map):
+        mapping = Map(t.tick())
+        mapping.slots = {key: repacked(t, each) for key, each in carried.slots.items()}
+        return mapping
+    return carried
+
+
 def relax(carried: Value, invariant: Value | None) -> None:
     """In the body, a loop variable has the shape of its invariant."""
     if type(carried) is Tensor:

@@ -8,7 +8,7 @@ from loopfix.facts.context import Activation
 from loopfix.facts.events import Discarded
 from loopfix.facts.queries import leaves, settled
 from loopfix.facts.repairs import Candidate, Intent
-from loopfix.facts.values import UNKNOWN, Holder, Instance, Module, Seq, Symbol, Tensor, Value
+from loopfix.facts.values import UNKNOWN, Holder, Instance, Map, Module, Seq, Symbol, Tensor, Value
 from loopfix.repairs.choice import NoFixError
 from loopfix.repairs.meanings import value_of
 from loopfix.source import nodes
@@ -22,11 +22,13 @@ def repair(event: Discarded) -> Candidate:
     name, scope, activation = nodes.dotted(receiver), tree.scope(call), event.ctx.activation
     in_own_loop = all(f.is_autograph and f.ctx.activation is activation for f in event.ctx.frames())
     statement, array = tree.statement(call), next(iter(event.tensor.inputs), None)
+    if isinstance(receiver, cst.Subscript) and _is_own_item(receiver, activation):
+        name, receiver = tree.text(receiver), receiver.value
     if not name or not array or array.kind == "tensor" or event.tensor.updates != "array":
         raise NoFixError("the array has no name to assign to")
     if not isinstance(tree.parents[call], cst.Expr) and value_in(statement) is not call:
         raise NoFixError("the update is part of a larger statement")
-    _check_assignable(activation, name)
+    _check_assignable(activation, nodes.dotted(receiver))
     if isinstance(receiver, cst.Name) and tree.resolve(receiver) is scope:
         _check_read_again(tree, event, receiver)
     elif not (in_own_loop and isinstance(receiver, cst.Attribute)):
@@ -40,6 +42,18 @@ def repair(event: Discarded) -> Candidate:
     # The result may be bound to a name that nothing reads.
     edit = tree.edit(tree.start(statement), tree.outer_span(call)[0], f"{name} = ")
     return Candidate(f"assign the result to `{name}`", (edit,), intent=Intent(keeps_write=True))
+
+
+def _is_own_item(item: cst.Subscript, activation: Activation) -> bool:
+    """Whether it is written as `arrays[0]` or `arrays["x"]`, of a list or a dict."""
+    if not isinstance(item.value, cst.Name) or len(item.slice) > 1:
+        return False
+    holder, key = (
+        value_of(activation, item.value.value),
+        getattr(item.slice[0].slice, "value", None),
+    )
+    is_mutable = isinstance(holder, Map) or (isinstance(holder, Seq) and holder.kind == "list")
+    return is_mutable and isinstance(key, (cst.Integer, cst.SimpleString))
 
 
 def _check_assignable(activation: Activation, dotted: str) -> None:

@@ -65,6 +65,10 @@ _WORDING = {
         "Python cannot format `{}`, a symbolic tensor",
         "Show it with `tf.print({})`, or return it and format the result.",
     ),
+    "length": (
+        "`len` does not take `{}`, a symbolic tensor",
+        "Use `tf.shape({0})[0]`, or `{0}.shape[0]` where that is fixed.",
+    ),
     "number": (
         "Python cannot make a number of `{}`, a symbolic tensor",
         "Use `tf.cast({0}, ...)`, or `tf.range({0})` in a graph loop.",

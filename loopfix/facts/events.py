@@ -25,6 +25,7 @@ PythonNeed = Literal[
     "iterate",
     "unpack",
     "number",
+    "length",
     "format",
     "numpy",
     "static",

@@ -145,6 +145,8 @@ def _len(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
         if size == DYNAMIC and t.ctx.converted and t.builds_graph:
             t.notes.is_a(Role.OP)
             return tensors.make(t, "len", args.site, [tensor], Type("int32", ()))
+        if t.ctx.converted is False and type(tensor) is Tensor and 0 in args.written:
+            python_uses.needs_value(t, "length", tensor, args.site, args.written[0])
         if not is_fixed(size) or t.mode == "graph":
             return Unknown(frozenset([PROBED]))
         return Plain("number") if size == STATIC else Const(size)

@@ -30,6 +30,8 @@ def repair(use: PythonUse) -> Candidate:
     parent, called = tree.parents[node], nodes.dotted(getattr(node, "func", None))
     if use.kind == "size":
         return _measured(tree, use, tf)
+    if use.kind == "length":
+        return _length(tree, node, use, tf)
     if called in ("all", "any") and isinstance(node, cst.Call):
         function = f"{tf}.{called if is_keras else f'reduce_{called}'}"
         return _written(tree, node, function, [tree.text(each.value) for each in node.args])
@@ -76,6 +78,14 @@ def repair(use: PythonUse) -> Candidate:
         is_alike = called in _EXTREMES and len(node.args) == 2
         return _call(tree, node, use, tf if is_alike else needed_tensorflow_name(use.ctx))
     raise NoFixError("")
+
+
+def _length(tree: Tree, call: cst.CSTNode, use: PythonUse, tf: str) -> Candidate:
+    tensor, shape = tree.find(use.operand), type_of(use.value or UNKNOWN).shape
+    size = f"{tf}.shape({tree.text(tensor)})[0]"
+    if shape and is_fixed(shape[0]):  # in TensorFlow 1 it is a `Dimension`
+        size = f"int({layout.inlined(tree, tensor)}.shape[0])"
+    return Candidate("read the size from its shape", (tree.replace(call, size),), intent=_INTENT)
 
 
 def logical(tree: Tree, node: cst.CSTNode, tf: str) -> Candidate:

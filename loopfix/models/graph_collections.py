@@ -78,6 +78,10 @@ def _entries(holder: Holder, slot: Hashable) -> tuple[Value, ...]:
     return entries.values if isinstance(entries, Items) else ()
 
 
+def has_entries(t: Tracer, name: str) -> bool:
+    return bool(_entries(t.graph_state, _slot(t, name)))
+
+
 def _add(t: Tracer, name: str | None, value: Value, args: Arguments) -> None:
     t.notes.writes([Shared.COLLECTIONS])
     t.has_effect()

@@ -115,6 +115,7 @@ def _session(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
         havoc.havoc(t, args.site, hooks)
     folders = (args.keywords.get(name) for name in ("checkpoint_dir", "summary_dir"))
     is_told = any(name.startswith(("save_summaries", "scaffold")) for name in args.keywords)
+    is_told |= graph_collections.has_entries(t, "tf.GraphKeys.SUMMARY_OP")
     if not all(map(is_none, folders)) and not is_told and not args.more_keywords:
         graph_collections.save_summaries(t, args)
     if symbol.name in graphs.FINALIZING_SESSIONS:

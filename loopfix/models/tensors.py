@@ -8,7 +8,7 @@ from loopfix.core.sites import Site
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.events import Escape, How, OpBuilt
 from loopfix.facts.marks import KERAS_INPUT, NO_MARKS, STATEFUL, UNSEEN, Marks
-from loopfix.facts.queries import leaves, tensors_in
+from loopfix.facts.queries import is_handle, leaves, tensors_in
 from loopfix.facts.shared import Shared
 from loopfix.facts.types import DYNAMIC, STATIC, UNTYPED, Type
 from loopfix.facts.values import Const, Handle, Plain, Symbol, Tensor, TensorKind, Value
@@ -40,7 +40,7 @@ def make(
                 marks = marks | leaf.marks if marks else leaf.marks
             if isinstance(leaf, Tensor):
                 inputs.append(leaf)
-            elif not isinstance(leaf, (Const, Plain)) and not _is_library_name(leaf):
+            elif not isinstance(leaf, (Const, Plain)) and not _holds_no_tensor(leaf):
                 marks = marks if UNSEEN in marks else marks | {UNSEEN}
     frame = t.frame
     if frame and frame.inside not in marks:
@@ -72,8 +72,8 @@ def pass_on_no_rank(t: Tracer, result: Tensor, operands: Sequence[Value]) -> Non
     result.has_no_rank = lacks and result.shape is None and not t.has_set_shape
 
 
-def _is_library_name(value: Value) -> bool:
-    return isinstance(value, Symbol) and value.is_steady
+def _holds_no_tensor(value: Value) -> bool:
+    return (isinstance(value, Symbol) and value.is_steady) or is_handle(value, "initializer")
 
 
 def note_started(t: Tracer) -> None:

@@ -29,7 +29,7 @@ UPDATED_COPIES = under("keras.ops.", "slice_update scatter_update") | under(
 TF2_ORDER = frozenset(
     f"tf.nn.{kind}_cross_entropy_with_logits"
     for kind in ("sigmoid", "softmax", "sparse_softmax", "weighted")
-)
+) | under("tf.", "strings.to_number zeros_like ones_like")
 
 # For each library: some fields of a record, and the last names of the calls that have them.
 _TRAITS: dict[str, list[tuple[dict[str, Any], str]]] = {

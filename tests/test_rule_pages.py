@@ -35,6 +35,7 @@ UNTELLING = (
     "a weight is negative",  # the program's own `raise`
     "AssertionError: [2, 3]",  # a bare assert in tf.cond
     "None values not supported",  # 1.15, for any None given as a tensor
+    "convert a value (None)",  # and this in eager code
     "Index out of range using input dim",  # any slice of too small a tensor
     "Tensor.op is undefined",  # any use of `.op` on an eager tensor
     "do not specify shape",  # get_variable prints it outside a loop too

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from math import prod
 
-from loopfix.checks.reporting import Reporter, grouped, is_short_test
+from loopfix.checks.reporting import Reporter, grouped, is_short_test, recurs
 from loopfix.core.sites import Site
 from loopfix.facts.context import Condition, Context, PythonLoop
 from loopfix.facts.events import How, NameTaken, OpBuilt, Trace
@@ -147,13 +147,9 @@ def _is_repeated(event: OpBuilt, idle_tests: set[Site]) -> bool:
     if any((each.site, each.arm) in event.loop.last_arms for each in _tests(event)):
         return False
     return all(
-        test.kind == "try" or (test.kind == "test" and (_recurs(test) or test.site in idle_tests))
+        test.kind == "try" or (test.kind == "test" and (recurs(test) or test.site in idle_tests))
         for test in _tests(event)
     )
-
-
-def _recurs(test: Condition) -> bool:
-    return test.is_chance or test.site.form == "periodic"
 
 
 def _builds_different_things(built: list[OpBuilt], growing: set[OpBuilt]) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from loopfix.core.findings import Finding, Mode, Options, Related, Severity
 from loopfix.core.sites import Site
-from loopfix.facts.context import Context, Frame, PythonLoop, Region, Traced
+from loopfix.facts.context import Condition, Context, Frame, PythonLoop, Region, Traced
 from loopfix.facts.events import ArrayAccess, Discarded, Event, Gathered, How, Trace
 from loopfix.facts.graph import ancestors
 from loopfix.facts.repairs import Mistake
@@ -166,6 +166,11 @@ def is_unconditional(ctx: Context) -> bool:
         return False
     may_skip = any(loop.may_be_empty and not _is_there_to_run(loop) for loop in ctx.loops)
     return not may_skip and not ctx.is_under("try", "probe")
+
+
+def recurs(test: Condition) -> bool:
+    """Whether a test in a loop holds again and again, by chance or every so often."""
+    return test.kind == "test" and (test.is_chance or test.site.form == "periodic")
 
 
 def is_short_test(loop: PythonLoop) -> bool:

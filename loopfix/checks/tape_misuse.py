@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from loopfix.checks.reporting import Reporter, chain, grouped
 from loopfix.facts.events import TapeUsed
-from loopfix.facts.queries import const_of, is_plain
+from loopfix.facts.queries import const_of, is_plain, leaves
 from loopfix.facts.repairs import MissingOption, Unwatched, Visit
-from loopfix.facts.values import UNKNOWN, Const, Tensor
+from loopfix.facts.values import UNKNOWN, Const, Tensor, Variable
+from loopfix.specs.gradients import SMOOTH
+
+_NEW_TENSORS = SMOOTH - {"cast", "add_n"}  # those two may hand back what they are given
 
 
 def check(reporter: Reporter) -> None:
@@ -18,6 +21,8 @@ def check(reporter: Reporter) -> None:
             _check_passes(reporter, uses[0], asked)
             if "watch" not in methods:
                 _check_source(reporter, uses[0], asked)
+            else:
+                _check_watched(reporter, uses, asked)
 
 
 def _check_passes(reporter: Reporter, entered: TapeUsed, asked: TapeUsed) -> None:
@@ -46,6 +51,38 @@ def _check_passes(reporter: Reporter, entered: TapeUsed, asked: TapeUsed) -> Non
                     Visit(tape.site, tape.ctx), tape.args, "persistent", "True", changes
                 ),
             )
+
+
+def _check_watched(reporter: Reporter, uses: list[TapeUsed], asked: TapeUsed) -> None:
+    """A loop moves a tensor on, and each pass's tape watches the one that it started from."""
+    assert asked.args
+    source, written = asked.args.get("sources"), asked.args.where("sources")
+    tape, watches = asked.tape, [each for each in uses if each.method == "watch"]
+    watched = [leaf for each in watches for leaf in leaves(each.watched or UNKNOWN)]
+    if not source or not written or len(watched) != 1 or isinstance(source, Variable):
+        return
+    is_left_behind = source is watched[0] and any(
+        loop in asked.moves_on_in and loop.count != 1
+        for loop in watches[0].steady_in
+        if loop in tape.ctx.loops
+    )
+    is_other = (
+        type(source) is Tensor
+        and source.op in _NEW_TENSORS
+        and getattr(watched[0], "born", tape.born) < source.born < tape.born
+    )
+    if is_left_behind or (is_other and (tape.ctx.loops or tape.ctx.frame)):
+        reporter.report(
+            "LF302",
+            "warning",
+            asked.site,
+            f"`{written.brief}` moves on in the loop, and the tape watches only where it began",
+            ctx=asked.ctx,
+            label="gives None",
+            related=[(watches[0].site, "this watches another tensor")],
+            advice=f"Begin its block with `watch({written.brief})`.",
+            mistake=Unwatched(uses[0].site, written),
+        )
 
 
 def _check_source(reporter: Reporter, entered: TapeUsed, asked: TapeUsed) -> None:

@@ -84,6 +84,7 @@ RULES = {
         ),
         Rule("LF207", "repeated-cell", "One RNN cell stands for layers that differ", fixable=True),
         Rule("LF208", "recursion-on-tensor", "Only a tensor ends a recursion"),
+        Rule("LF209", "data-replaces-tensor", "A session loop gives a tensor's name to its data"),
         Rule(
             "LF301",
             "gradient-crosses-frame",

@@ -274,12 +274,25 @@ class GradientAsked(Event):
     result: Tensor | None = None
 
 
+class Detached(Mark):
+    """On what is computed from the `.numpy()` of a tensor, taken while a tape records."""
+
+    def __init__(self, site: Site, tensor: Tensor) -> None:
+        super().__init__()
+        self.site = site
+        self.tensor = tensor
+        self.blurred = None
+
+
 @dataclass(eq=False)
 class TapeUsed(Event):
     tape: Handle
     method: str  # "enter" for a `with`
     args: Arguments | None = None  # of a `gradient` with no options, by a tape that stayed in sight
-    steady_in: tuple[PythonLoop, ...] = ()  # the loops in which the call's receiver is not rebound
+    # The loops in which the tape's name is not rebound, or for a `watch`, the tensor's.
+    steady_in: tuple[PythonLoop, ...] = ()
+    watched: Value | None = None
+    moves_on_in: tuple[PythonLoop, ...] = ()  # those that step its source on after each `gradient`
 
 
 @dataclass(eq=False)

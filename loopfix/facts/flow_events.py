@@ -1,4 +1,4 @@
-"""What a trace saw of AutoGraph's control flow."""
+"""What a trace saw of AutoGraph's and Python's control flow."""
 
 from __future__ import annotations
 
@@ -84,3 +84,11 @@ class ReadyBranch(Event):
 
     tensor: Tensor
     results: list[Value]  # of all the branches
+
+
+@dataclass(eq=False)
+class Rebound(Event):
+    """A name stands for a tensor and for its data, in a loop that runs a session."""
+
+    loop: PythonLoop
+    tensor: Tensor | None = None  # that is fetched; None for the key of a feed

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import libcst as cst
 
-from loopfix.core.sites import Site
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.context import PythonLoop, StateMark
 from loopfix.facts.conversion import type_of
@@ -47,7 +46,9 @@ def _note_asked(
 def call_tape(t: Tracer, tape: Handle, name: str, args: Arguments) -> Value | None:
     """A tape tells tensors apart by identity, and holds the variables that it has seen."""
     if name in ("watch", "reset"):
-        t.emit(TapeUsed(args.site, t.ctx, t.mode, tape, name))
+        given = args.written[0].node if 0 in args.written else None
+        steady = _steady_in(t, given) if isinstance(given, cst.Name) else ()
+        t.emit(TapeUsed(args.site, t.ctx, t.mode, tape, name, None, steady, args.first()))
     if name not in ("watch", "gradient", "jacobian", "batch_jacobian"):
         made = t.recorder.log.variables.values() if t.recorder and "watched" in name else ()
         for event in (each for each in made if each.ctx.traced is t.ctx.traced):
@@ -62,7 +63,12 @@ def call_tape(t: Tracer, tape: Handle, name: str, args: Arguments) -> Value | No
         if is_tensor(args.get("sources")) or not tape.option("watch_accessed_variables"):
             _note_asked(t, args, "target", "sources", None)
         plain = args if tape not in t.heap.exposed and len(args.values()) == 2 else None
-        t.emit(TapeUsed(args.site, t.ctx, t.mode, tape, name, plain, _steady_in(t, args.site)))
+        steady = _steady_in(t, getattr(args.site.node, "func", None))
+        t.emit(
+            TapeUsed(
+                args.site, t.ctx, t.mode, tape, name, plain, steady, None, _moves_on_in(t, args)
+            )
+        )
     # What depends on a gradient depends on all that its target was computed from.
     marks, source = havoc.result_marks(args.values()) | _frozen_marks(args), args.get("sources")
     if name != "gradient" or not source or not is_tensor(source) or t.recorder:
@@ -72,10 +78,33 @@ def call_tape(t: Tracer, tape: Handle, name: str, args: Arguments) -> Value | No
     return tensors.make(t, "gradient", args.site, [], typed, kind="nest", marks=marks)
 
 
-def _steady_in(t: Tracer, call: Site) -> tuple[PythonLoop, ...]:
-    name = nodes.dotted(getattr(call.node, "func", None)).partition(".")[0]
+def _steady_in(t: Tracer, node: cst.CSTNode | None) -> tuple[PythonLoop, ...]:
+    name = nodes.dotted(node).partition(".")[0]
     loops = (each for each in t.ctx.loops if name and each.ctx.activation is t.ctx.activation)
     return tuple(loop for loop in loops if name not in _rebound_in(loop.site.node))
+
+
+def _moves_on_in(t: Tracer, args: Arguments) -> tuple[PythonLoop, ...]:
+    source = args.where("sources")
+    name = nodes.dotted(source.node) if source else ""
+    loops = (each for each in t.ctx.loops if each.ctx.activation is t.ctx.activation)
+    return tuple(loop for loop in loops if _is_stepped_after(loop.site.node, args.site.node, name))
+
+
+def _is_stepped_after(loop: cst.CSTNode, call: cst.CSTNode, name: str) -> bool:
+    """Whether a pass first binds a name after a call, to something that is computed from it."""
+    if not isinstance(loop, (cst.For, cst.While)) or name in map(
+        nodes.dotted, nodes.own_targets(loop)
+    ):
+        return False
+    is_past = False
+    for statement in nodes.statements(loop.body):
+        is_past = is_past or call in nodes.walk(statement)
+        if name in map(nodes.dotted, nodes.targets(statement)):
+            value = statement.value if isinstance(statement, cst.Assign) else None
+            is_step = isinstance(value, cst.BinaryOperation) and name in nodes.words(value)
+            return is_past and (is_step or isinstance(statement, cst.AugAssign))
+    return False
 
 
 @by_node

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.context import Context
-from loopfix.facts.events import Evaluation, Evaluator, How
+from loopfix.facts.events import Detached, Evaluation, Evaluator, How
 from loopfix.facts.marks import OPAQUE
 from loopfix.facts.queries import is_handle, is_none, leaves, tensors_in
 from loopfix.facts.shared import Shared
@@ -26,6 +26,7 @@ from loopfix.facts.values import (
 from loopfix.interpreter import havoc
 from loopfix.interpreter.operators import is_text
 from loopfix.models import graph_collections, scopes, structures, tensors
+from loopfix.models.fetches import note_rebound
 from loopfix.models.tracer import Model, Tracer
 from loopfix.specs import graphs
 
@@ -49,7 +50,12 @@ def evaluate(t: Tracer, how: Evaluator, fetches: Value, args: Arguments) -> Valu
                 loop not in leaf.marks and not (isinstance(leaf, Tensor) and leaf.born > loop.born)
                 for leaf in leaves(fetches)
             )
+        if t.ctx.loops and not t.recorder:
+            note_rebound(t, args)
     result = Plain("data", frozenset([OPAQUE, *t.ctx.loops]))
+    is_taped = t.ctx.is_in("GradientTape") and t.mode == "eager" and not t.recorder
+    if how == "numpy" and is_taped and isinstance(fetches, Tensor):
+        result.marks |= {Detached(args.site, fetches)}
     t.notes.is_fresh(result)
     return result
 

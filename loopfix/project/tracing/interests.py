@@ -48,6 +48,8 @@ SIGNS = (
     Sign(("def call", "_step"), (KERAS_METHOD, r"tf\.", PYTHON_LOOP)),
     # A layer that is made in `call`, where a tape may train the model.
     Sign(("GradientTape",), (r"def call\(", _NEW_LAYER)),
+    # An eager training loop.
+    Sign(("GradientTape",), (r"\.gradient\(", PYTHON_LOOP)),
     # A function that trains a model, for a caller that may be out of sight.
     Sign(("keras", "tensorflow"), (r"\.fit\(", r"def (?!test)")),
     # A closure in a layer that a loop makes.

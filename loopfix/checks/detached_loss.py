@@ -1,0 +1,50 @@
+"""LF302: in an eager training loop, every way from the loss to a variable goes through NumPy."""
+
+from __future__ import annotations
+
+from loopfix.checks import gradient_paths as paths
+from loopfix.checks.reporting import Reporter
+from loopfix.facts.events import Detached, GradientAsked, How, TapeUsed
+from loopfix.facts.graph import Tensors
+from loopfix.facts.marks import STATEFUL
+from loopfix.facts.queries import marks_of
+from loopfix.facts.values import Tensor, Variable
+
+
+def check(reporter: Reporter) -> None:
+    watches = any(each.method == "watch" for each in reporter.events(TapeUsed))
+    for asked in paths.asked_for(reporter):
+        cuts = [mark for mark in marks_of(asked.target) if isinstance(mark, Detached)]
+        if not cuts or not asked.ctx.loops or asked.ctx.is_under("try"):
+            continue
+        sources, clear = paths.named_sources(asked), paths.reached(asked)
+        if watches and not (sources and all(isinstance(each, Variable) for each in sources)):
+            continue
+        is_sure = paths.is_in_sight(asked, clear) or _are_private(reporter, asked, sources or [])
+        if not is_sure or _may_open_later(asked, clear) or any(map(paths.is_trained, clear)):
+            continue
+        cuts = [cut for cut in cuts if any(map(paths.is_trained, paths.behind(cut.tensor)))]
+        if cuts:
+            reporter.report(
+                "LF302",
+                "warning",
+                max(cuts, key=lambda cut: cut.tensor.born).site,
+                "no gradient goes through NumPy, and the loss has no other way to a variable",
+                ctx=asked.ctx,
+                label="the tape loses track here",
+                related=[(asked.site.head, "the gradient is asked for here")],
+                note="The gradient is None, so nothing is trained.",
+                advice="Compute with TensorFlow's ops from the variables to the loss.",
+            )
+
+
+def _are_private(reporter: Reporter, asked: GradientAsked, sources: list[Tensor]) -> bool:
+    """Whether no unknown part of the loss can have been computed from these variables."""
+    is_shared = any(reporter.trace.is_used(e, How.KEPT, How.HANDED_OVER) for e in sources)
+    return bool(sources) and not is_shared and STATEFUL not in marks_of(asked.target)
+
+
+def _may_open_later(asked: GradientAsked, clear: Tensors) -> bool:
+    """Of a long inner loop only the first pass is traced, and a later one may open a way."""
+    inner = (loop for each in clear for loop in each.ctx.loops if loop not in asked.ctx.loops)
+    return any(loop.is_summed_up for loop in inner)

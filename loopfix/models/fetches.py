@@ -1,0 +1,65 @@
+"""A session loop that gives a tensor's name to the data that goes in or comes out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from loopfix.facts.arguments import Arguments
+from loopfix.facts.flow_events import Rebound
+from loopfix.facts.values import Tensor
+from loopfix.models.tracer import Tracer
+from loopfix.source import nodes
+from loopfix.source.memo import by_node
+
+
+def note_rebound(t: Tracer, args: Arguments) -> None:
+    """`args` are those of a `run` or an `eval` in a Python loop."""
+    call, scope = args.site.node, t.ctx.activation.scope
+    if not isinstance(call, cst.Call):
+        return
+    for loop in (each for each in t.ctx.loops if each.ctx.activation is t.ctx.activation):
+        for key in _fed_with_themselves(call):
+            t.emit(Rebound(args.site.at(key), t.ctx, t.mode, loop))
+        results = _results_in(loop.site.node).get(call, ())
+        for name in (each for each in _fetched(call) if each.value in results):
+            owner = scope.owner_of(name.value)
+            tensor = owner.slots.get(name.value) if owner else None
+            if isinstance(tensor, Tensor) and tensor.kind != "nest" and tensor.born <= loop.born:
+                t.emit(Rebound(args.site.at(name), t.ctx, t.mode, loop, tensor))
+
+
+def _fetched(call: cst.Call) -> list[cst.Name]:
+    written: list[cst.BaseExpression] = []
+    if isinstance(call.func, cst.Attribute) and call.func.attr.value == "eval":
+        written = [call.func.value]
+    elif call.args and nodes.dotted(call.args[0].keyword) in ("", "fetches"):
+        first = call.args[0].value
+        items = first.elements if isinstance(first, (cst.List, cst.Tuple)) else ()
+        written = [each.value for each in items] or [first]
+    return [each for each in written if isinstance(each, cst.Name)]
+
+
+def _fed_with_themselves(call: cst.Call) -> Iterator[cst.BaseExpression]:
+    for feeds in (each.value for each in call.args if isinstance(each.value, cst.Dict)):
+        for entry in (each for each in feeds.elements if isinstance(each, cst.DictElement)):
+            if isinstance(entry.key, cst.Name) and entry.key.value == nodes.dotted(entry.value):
+                yield entry.key
+
+
+@by_node
+def _results_in(loop: cst.CSTNode) -> dict[cst.CSTNode, set[str]]:
+    """For each call whose result is assigned, the names that only it binds in a loop."""
+    if not isinstance(loop, (cst.For, cst.While)):
+        return {}
+    if any(isinstance(each, (cst.Break, cst.Return)) for each in nodes.statements(loop.body)):
+        return {}
+    bound = list(map(nodes.dotted, nodes.targets(loop)))
+    return {
+        each.value: {
+            name for name in map(nodes.dotted, nodes.targets(each)) if bound.count(name) == 1
+        }
+        for each in nodes.walk(loop, nested=False)
+        if isinstance(each, cst.Assign)
+    }

@@ -26,9 +26,10 @@ FAILS_AS = {"LF001": "LF002"}
 FIXTURE_FAILS_AS = {
     "proofs/dtype_alias": "LF002",  # the variable's initial value
     "proofs/constant_flag_zero_passes": "LF005",  # a constant that is kept, like any tensor
-    "proofs/write_then_overlapping_gathers": "LF112",  # this and the next two: a second read
+    "proofs/write_then_overlapping_gathers": "LF112",  # this and the next three: a second read
     "proofs/one_helper_stacks_twice": "LF112",
     "proofs/write_then_edge_gather": "LF112",
+    "proofs/stack_in_comprehension": "LF112",
 }
 # No page may claim these: too much else prints them, or they come from another mistake.
 UNTELLING = (
@@ -45,6 +46,7 @@ UNTELLING = (
     "'tuple' object has no attribute",
     "Incompatible shapes: [",  # any two operands that do not broadcast
     "'NoneType' object has no attribute",  # a traced method outlived its object
+    "grad_fn must accept keyword",  # for any variable that a custom gradient's function reads
     "`variable += value`",  # for any variable, wherever it is made
 )
 

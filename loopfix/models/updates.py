@@ -55,6 +55,9 @@ def note_assignment(t: Tracer, target: Value, args: Arguments, parameter: str) -
         while isinstance(leaf, Tensor) and leaf.op in ("slice", "part", "loop_var") and leaf.origin:
             leaf = leaf.origin
         t.use(leaf, How.WRITTEN, args.site)
+        if type(leaf) is Tensor:  # a cast may have handed a variable back
+            for variable in _read_by([leaf]) if leaf.updates != "variable" else ():
+                t.use(variable, How.WRITTEN, args.site)
         if isinstance(leaf, Unknown):
             for source in leaf.sources:
                 t.use(source, How.WRITTEN, args.site)
@@ -150,6 +153,12 @@ def _replace_everywhere(t: Tracer, old: Value, new: Value) -> None:
     """Give every name of an array its new value, as the author of a dropped write expects."""
     for holder in _holders(t):
         for key, held in list(holder.slots.items()):
+            if (
+                isinstance(holder, Instance)
+                and isinstance(held, (Seq, Map))
+                and old in leaves(held)
+            ):
+                t.notes.gap("a layer keeps a copy of the list or dict that holds the array")
             if held is old:
                 t.heap.write(holder, key, new)
             elif isinstance(held, Items) and old in held.values:

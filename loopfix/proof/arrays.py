@@ -8,10 +8,10 @@ from itertools import combinations
 from loopfix.facts.conversion import type_of
 from loopfix.facts.graph import feeding, tensors_of, walk
 from loopfix.facts.indices import bounds_of, run_of, sum_of
-from loopfix.facts.queries import array_of, const_of, is_none
+from loopfix.facts.queries import array_of, const_of, is_none, is_plain, leaves
 from loopfix.facts.terms import Log, Role, Term
 from loopfix.facts.types import is_fully_fixed
-from loopfix.facts.values import NONE, UNKNOWN, Const, Tensor, Value, Variable
+from loopfix.facts.values import NONE, UNKNOWN, Const, Seq, Tensor, Value, Variable
 from loopfix.proof.claim import Claim, Verdict, named, touches, wrong
 from loopfix.proof.graphs import is_in_graph
 from loopfix.proof.matching import Matcher
@@ -20,7 +20,7 @@ from loopfix.specs import lookup
 
 _READS = (".read", ".stack", ".gather", ".concat")
 _STORES = (".write", ".scatter", ".unstack", ".split")
-_COPYING = ("gather", "embedding_lookup", "layer")
+_COPYING = ("gather", "embedding_lookup")
 _ACCESSES = (*_STORES, *_READS)
 
 
@@ -43,7 +43,12 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
             yield Verdict("the next iteration would still get the array from before the write")
         declared = array.args.get("element_shape") if array and array.args else None
         loops = write.value.ctx.loop_frames()
-        if is_none(declared) and any(each.over == "dataset" for each in loops):
+        is_fixed = (
+            isinstance(declared, Seq)
+            and is_plain(declared)
+            and not any(map(is_none, leaves(declared)))
+        )
+        if not is_fixed and any(each.over == "dataset" for each in loops):
             yield Verdict("a loop over a dataset would forget the shape of the array's elements")
         grows = array and array.args and const_of(array.args.get("dynamic_size") or NONE, True)
         if grows and traced and traced.is_compiled:
@@ -51,8 +56,8 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
         is_open = any(each.api != "for" for each in loops)
         if is_open and traced and traced.is_compiled and write.value.ctx.is_in("GradientTape"):
             yield Verdict("XLA may need a bound on the loop, once a gradient goes through it")
-        if grows and _has_rival(log, write):
-            yield Verdict("another line adds the same value, so the array would hold it twice")
+        if _has_rival(log, write.value):
+            yield Verdict("another line writes to the array too, so this one may be a leftover")
         # Keras decides for itself whether XLA compiles a model.
         may_grow = bool(grows) and not (traced and traced.kind in ("keras", "unseen"))
         if not (array and _fits(write.value, array, may_grow=may_grow)):
@@ -103,15 +108,25 @@ def _has_write(version: Value, write: Tensor) -> bool:
     return any(each.site == write.site for each in earlier)
 
 
-def _has_rival(log: Log, write: Term) -> bool:
-    """Whether another line writes the same value to the same array."""
-    value = write.parts.get(1) or write.parts.get("value") or write
-    others = (each for each in _updates(log) if each.site != write.site)
-    return any(
-        getattr(each.value, "array", None) is getattr(write.value, "array", None)
-        and value.thing in (part.thing for part in each.parts.values())
-        for each in others
+def _has_rival(log: Log, write: Tensor) -> bool:
+    """Whether the same pass makes another write to the array, at the same place or at its end."""
+    others = (
+        e.value for e in _updates(log) if isinstance(e.value, Tensor) and e.site != write.site
     )
+    return any(
+        (_follows(write, other) or _follows(other, write)) and not _differ_in_place(write, other)
+        for other in others
+        if other.op == "write" and other.array is write.array and other.frame is write.frame
+    )
+
+
+def _follows(later: Tensor, earlier: Tensor) -> bool:
+    return earlier in walk(later, lambda each: each.inputs[:1])
+
+
+def _differ_in_place(first: Tensor, second: Tensor) -> bool:
+    one, other = (sum_of(each.args.get("index") if each.args else None) for each in (first, second))
+    return bool(one.beyond(other))
 
 
 def _suits(write: Term, array: Tensor) -> bool:
@@ -177,8 +192,13 @@ def _single_reads(log: Log, mended: list[Term]) -> Iterator[Verdict]:
         for read in (each for each in reads if _may_repeat(each)):
             yield Verdict(f"{named(read.site)} may read one place twice, which fails")
         for first, second in combinations(reads, 2):
-            if _route(first) != _route(second) and not _are_apart(first, second):
+            is_retrace = _route(first) == _route(second) and not _is_repeated(first, array)
+            if not is_retrace and not _are_apart(first, second):
                 yield Verdict(f"{named(second.site)} may read a place that is already cleared")
+
+
+def _is_repeated(read: Term, array: Tensor | None) -> bool:
+    return bool(read.ctx and array and any(loop.born > array.born for loop in read.ctx.loops))
 
 
 def _may_repeat(read: Term) -> bool:

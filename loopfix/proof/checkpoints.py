@@ -6,26 +6,45 @@ from __future__ import annotations
 from collections.abc import Iterator
 from posixpath import dirname, normpath
 
-from loopfix.facts.terms import CHOICE, LITERAL, Log, Term, computed_from
+from loopfix.facts.terms import CHOICE, LITERAL, NAME, Log, Term, computed_from
 from loopfix.proof.claim import Verdict, named
-from loopfix.specs.graphs import CHECKPOINT_SEARCHES, RESTORING_SESSIONS
+from loopfix.specs.graphs import (
+    CHECKPOINT_LOADS,
+    CHECKPOINT_SEARCHES,
+    FINALIZING_SESSIONS,
+    RESTORING_SESSIONS,
+)
 
 _JOINERS = {"os.path.join": "/", "Add": ""}
 
 
-def check(log: Log, savers: list[Term]) -> Iterator[Verdict]:
-    """`savers` are those that hold the variable."""
+def check(log: Log, savers: list[Term], partial: list[Term]) -> Iterator[Verdict]:
+    """`savers` are those that hold the variable, and `partial` those that may."""
     saves = calls_of(log, savers, ".save")
-    has_others = len(saves) < len(log.by_head.get(".save", ()))
+    # A monitored session with a folder both saves and restores.
+    keepers = _with_checkpoint(log, FINALIZING_SESSIONS - RESTORING_SESSIONS)
+    others = len(log.by_head.get(".save", ())) - len(saves)
+    loads = [*_with_checkpoint(log, RESTORING_SESSIONS), *calls_of(log, partial, ".restore")]
+    loads += [each for each in log.script_calls if _callee(each) in CHECKPOINT_LOADS]
+    loads += keepers if others or len({each.site for each in keepers}) > 1 else []
     for restore in calls_of(log, savers, ".restore"):
         # A script that resumes where it can finds what an earlier run of its own has saved.
         resumes = bool(restore.ctx and restore.ctx.conditions)
         earlier = [each for each in saves if resumes or each.position < restore.position]
-        if has_others or not any(_is_read_by(each, restore) for each in earlier):
-            yield Verdict(f"the checkpoint of {named(restore.site)} may not hold it")
-    for session in (each for head in RESTORING_SESSIONS for each in log.by_head.get(head, ())):
-        if any(str(option).startswith("checkpoint_") for option in session.parts):
-            yield Verdict(f"the checkpoint of {named(session.site)} may not hold it")
+        if others or keepers or not any(_is_read_by(each, restore) for each in earlier):
+            loads.append(restore)
+    yield from (Verdict(f"the checkpoint of {named(e.site)} may not hold it") for e in loads)
+
+
+def _with_checkpoint(log: Log, heads: frozenset[str]) -> list[Term]:
+    sessions = (each for head in sorted(heads) for each in log.by_head.get(head, ()))
+    return [
+        e for e in sessions if any(str(k).startswith(("checkpoint_", "logdir")) for k in e.parts)
+    ]
+
+
+def _callee(call: Term) -> str:
+    return call.parts.get("callee", call).head.removeprefix(NAME)
 
 
 def calls_of(log: Log, savers: list[Term], method: str) -> list[Term]:

@@ -12,8 +12,10 @@ from loopfix.proof import listings
 from loopfix.proof.claim import Verdict, named
 from loopfix.proof.readers import Reader, only_shows, readers_of
 from loopfix.specs.graphs import GLOBAL, LOCAL, TRAINABLE, VARIABLE_KEYS, VARIABLE_LISTS
+from loopfix.specs.names import under
 
 _BY_KEY = "tf.get_collection"
+_BY_POSITION = under("", "builtins.enumerate builtins.next builtins.iter Subscript item .pop")
 _LISTS = (*VARIABLE_LISTS, _BY_KEY)
 
 
@@ -29,8 +31,15 @@ def check(log: Log, made: Term, now: VariableMade) -> Iterator[Verdict]:
                 yield Verdict(
                     f"{named(listing.site)} comes before it is made, and would not list it"
                 )
-        elif any(e.step.head == "builtins.zip" and not listings.treats_alike(e) for e in readers):
+        elif any(_goes_by_position(each, may_train) for each in readers):
             yield Verdict(f"{named(listing.site)} would list it, and is paired off by position")
+
+
+def _goes_by_position(reader: Reader, may_train: bool) -> bool:
+    """An author counts on a weight's place, but may not think of a fixed value as a variable."""
+    if reader.step.head == "builtins.zip":
+        return not listings.treats_alike(reader)
+    return not may_train and reader.step.head in _BY_POSITION
 
 
 def collections_of(event: VariableMade) -> set[str | None]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from loopfix.facts.context import Context
 from loopfix.facts.events import VariableMade
 from loopfix.facts.queries import is_handle
+from loopfix.facts.shared import Shared
 from loopfix.facts.terms import CONTENTS, Log, Role, Term, computed_from
 from loopfix.proof import checkpoints
 from loopfix.proof.claim import Verdict, named
@@ -15,7 +16,7 @@ from loopfix.proof.graphs import is_initializer
 from loopfix.proof.readers import is_used, readers_of
 from loopfix.specs.graphs import FINALIZING_SESSIONS, GLOBAL, LOCAL, PLAIN_SESSIONS
 
-_RUNS = (".run", ".eval")
+_RUNS = (".run", ".eval", "keras.backend.eval", "keras.backend.get_value")
 # These keep all the items of a list.
 _JOINS = (CONTENTS, "list", "tuple", "items", "part", "Add", "builtins.list")
 # Without these, a session that finalizes its graph starts all variables by itself.
@@ -38,9 +39,16 @@ def check(log: Log, made: Term, now: VariableMade) -> Iterator[Verdict]:
     holders = [each for each in savers if _covers(log, each, made, now)]
     if not holders and any(not _list_given(each) for each in savers):
         yield Verdict("it is made after the saver, which does not hold it")
-    yield from checkpoints.check(log, holders)
+    # One for a part of a collection may hold it too.
+    partial = [e for e in savers if e not in holders and _lists_after(log, e, made)]
+    yield from checkpoints.check(log, holders, partial)
     if holders or is_used(log, made) or any(map(collection_in, log.steps)):
         yield from _initialized(log, made, now, checkpoints.calls_of(log, holders, ".restore"))
+
+
+def _lists_after(log: Log, saver: Term, made: Term) -> bool:
+    sources = computed_from([given] if (given := _list_given(saver)) else [])
+    return any(Shared.COLLECTIONS in e.reads and is_after(log, e, made) for e in sources)
 
 
 def _initialized(
@@ -52,7 +60,8 @@ def _initialized(
         return
     built = [each for each in log.steps if is_initializer(each)]
     starters = {*restores, *(each for each in built if _covers(log, each, made, now))}
-    if not starters and (built or _sessions(log)):
+    is_run = any(head in log.by_head for head in _RUNS)
+    if not starters and (built or is_run or _sessions(log)):
         yield Verdict("no initializer that is built after it is known to cover it")
     yield from _in_time(log, made, starters)
 
@@ -92,7 +101,10 @@ def _in_time(log: Log, made: Term, starters: set[Term]) -> Iterator[Verdict]:
 
 def _session_of(effect: Term) -> Term | None:
     """Each has values of its own. None stands for one that is not known."""
-    given = (part.owner for part in effect.parts.values())
+    given = [part.owner for part in effect.parts.values()]
+    around = effect.ctx.sessions[-1:] if effect.ctx and effect.head in _RUNS else ()
+    is_default = effect.parts.keys() <= {"self", 0, "feed_dict"}
+    given += [each.term for each in around if each.term and is_default]
     return next((each for each in given if each.head in PLAIN_SESSIONS), None)
 
 

@@ -9,16 +9,17 @@ from loopfix.facts.events import How, VariableMade
 from loopfix.facts.queries import const_of, is_none, marks_of
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import NAME, Log, Role, Term, computed_from
-from loopfix.facts.values import Decorated, Tensor
+from loopfix.facts.values import Tensor
 from loopfix.proof import listings, weights
 from loopfix.proof.claim import Verdict, named, wrong
+from loopfix.proof.graph_lists import collection_in
 from loopfix.proof.graphs import is_drawn_data
 from loopfix.proof.matching import Matcher
 from loopfix.proof.owners import holders_of
 from loopfix.proof.sharing import entry_of
+from loopfix.specs.graphs import TRAINABLE
 from loopfix.specs.loops import PRIMED_LOOPS
 
-_OWN_GRADIENT = ("custom_gradient", "recomputed")
 _TRAINING = (".minimize", ".compute_gradients", ".apply_gradients", "tf.gradients")
 
 
@@ -31,7 +32,7 @@ def check(matcher: Matcher, was: VariableMade, now: VariableMade) -> Iterator[Ve
         yield from _owned(matcher.before, was)
     yield from _not_written(matcher.before, was)
     yield from weights.check_gradient(matcher.before, was)
-    is_listed = "tf.trainable_variables" in matcher.before.by_head
+    is_listed = any(collection_in(step) == TRAINABLE for step in matcher.before.steps)
     if was.value.term and (is_listed or _may_train(matcher.before)):
         yield from weights.check_uses(matcher.before, was.value.term, was)
 
@@ -39,8 +40,7 @@ def check(matcher: Matcher, was: VariableMade, now: VariableMade) -> Iterator[Ve
 def _starts(now: VariableMade) -> Iterator[Verdict]:
     if now.ctx.traced and now.ctx.traced.kind == "dataset":
         yield Verdict("it would still be made in a dataset's function")
-    wrappers = (call.function.decorated for call in now.ctx.activation.chain() if call.function)
-    if any(isinstance(each, Decorated) and each.kind in _OWN_GRADIENT for each in wrappers):
+    if weights.has_own_gradient(now.ctx):
         yield Verdict("a function with a gradient of its own may refuse the variable")
     if _may_be_of_frame(now):
         yield Verdict("its initial value may depend on the loop")
@@ -80,6 +80,9 @@ def _has_same_name(first: VariableMade, second: VariableMade) -> bool:
 
 
 def _made_once(log: Log, was: VariableMade, now: VariableMade) -> Iterator[Verdict]:
+    scope = was.ctx.variable_scope
+    if scope and const_of(scope.state.slots["reuse"]) is True:
+        yield Verdict("its scope is meant to reuse variables, which only `get_variable` does")
     if _is_stepped_by_python(was):
         yield Verdict("each call of its cell or layer would make a variable of its own")
     if any(_is_twin(log, was, other) for other in log.made_at.get(was.site, ())):
@@ -151,7 +154,8 @@ def _is_twin(log: Log, first: VariableMade, second: VariableMade) -> bool:
     is_random = any(each.role is Role.DRAW for each in _start_of(first))
     loops = {each.ctx.route(each.site) for each in (frame, second.ctx.frame) if each}
     trains = _may_train(log) if len(loops) > 1 and not first.ctx.assumed else _trains(log)
-    if (trains or is_random) and len(owners) == 1:
+    is_set = any(e.how is How.WRITTEN for v in (first, second) for e in log.uses.get(v.value, ()))
+    if (trains or is_set or is_random) and len(owners) == 1:
         return True
     holders = holders_of(log, first.value)
     if holders and holders == holders_of(log, second.value):

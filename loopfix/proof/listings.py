@@ -43,8 +43,8 @@ def check(log: Log, old: Term, was: VariableMade) -> Iterator[Verdict]:
                 yield Verdict(f"{where} would list it, and its items may be taken by position")
             elif reader.step.head in _GRADIENTS and not _is_in_loss(log, was):
                 yield Verdict(f"{where} would have it trained, though the loss does not use it")
-    yield from weights.check_gradient(log, was)
     yield from weights.check_uses(log, old, was)
+    yield from weights.check_gradient(log, was)
 
 
 def first_used(log: Log) -> Term | None:

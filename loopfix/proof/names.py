@@ -41,6 +41,10 @@ def _finder(log: Log, variable: Term) -> Term | None:
     """A call that may want whole names from elsewhere: a restore, a read of a file that is
     named after a variable, or one with no record."""
     loops = [frame.site for frame in log.variables[variable].ctx.frames()]
+    if const_of(log.variables[variable].args.get("name")) == "global_step":
+        finders = (step for step in log.steps if step.head.endswith("_global_step"))
+        if finder := next(finders, None):
+            return finder
     for step in log.script_calls:
         callee = step.parts.get("callee") if step.role is Role.OPAQUE else None
         prefix = "tf." if step.position >= variable.position else "tf.train."

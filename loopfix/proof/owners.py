@@ -73,7 +73,7 @@ def check(
     if any(use.how is How.KEPT and use.ctx.traced for use in matcher.after.uses.get(now.value, ())):
         yield Verdict("the function would still store it, in place of what may be another variable")
     is_called = any(use.how is How.CALLED for use in matcher.before.uses.get(was.value, ()))
-    if was.trainable is not False and any(map(_counts_layers, was.ctx.frames())):
+    if was.trainable is not False and any(_counts_layers(e, was) for e in was.ctx.frames()):
         yield Verdict("all passes would share it, where the loop may count the layers of a stack")
     is_late = _is_after_first_trace(matcher.before, was)
     if now.maker.kind == "layer" and (is_late or (not is_called and not was.owner)):
@@ -111,10 +111,18 @@ def _only_computed_with(log: Log, old: Term, was: VariableMade) -> Iterator[Verd
         yield Verdict("the function only stores it, and so may be meant to start it afresh")
 
 
-def _counts_layers(frame: Frame) -> bool:
+def _counts_layers(frame: Frame, was: VariableMade) -> bool:
     """Only its names tell a stack of layers from one layer that is applied again and again."""
-    bound = getattr(frame.condition, "site", None)
-    return bool(frame.is_loop and bound and DEPTH_WORDS.search(bound.brief))
+    limit = frame.args.where("maximum_iterations") if frame.args else None
+    sites = getattr(frame.condition, "site", None), limit, frame.site
+    # The first line of a `for` holds its target.
+    texts = [each.chunk.text(each.node).partition("\n")[0] for each in sites if each]
+    names = [
+        *texts,
+        was.site.name_given,
+        *(each.function.name for each in frame.bodies if each.function),
+    ]
+    return frame.is_loop and any(map(DEPTH_WORDS.search, names))
 
 
 def _is_left_out(log: Log, was: VariableMade) -> bool:

@@ -123,7 +123,7 @@ def _whole_if(value: Value) -> Sequence[Value] | None:
     if value.op == "element" and value.frame and value.frame.condition:
         return [value.frame.condition]
     if value.op == "cast":
-        return None if "float" in ((value.inputs and value.inputs[0].dtype) or "") else ()
+        return [each for each in value.inputs if "float" in (each.dtype or "")]
     if value.op == "constant" and value.args:
         return [value.args.first()]
     if not is_float(value.dtype or "float32") or value.op in _ROUNDS or _is_converted(value):

@@ -7,21 +7,28 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from loopfix.facts.context import Context
 from loopfix.facts.events import How, VariableMade
 from loopfix.facts.graph import walk
-from loopfix.facts.terms import Log, Role, Term
-from loopfix.facts.values import Tensor, Variable
+from loopfix.facts.marks import STATEFUL, UNSEEN
+from loopfix.facts.queries import is_number
+from loopfix.facts.terms import LITERAL, NAME, Log, Role, Term
+from loopfix.facts.values import UNKNOWN, Decorated, Scope, Tensor, Variable
 from loopfix.proof.claim import Verdict
+from loopfix.proof.matching import operands
 from loopfix.proof.readers import Reader, is_used, readers_of
+from loopfix.specs.gradients import STOPS
 from loopfix.specs.loops import LOOPS
-from loopfix.specs.weights import ARITHMETIC, FACTORS, GRADIENT_LISTS, NO_GRADIENT, PRODUCTS, SUMS
+from loopfix.specs.weights import ARITHMETIC, FACTORS, GRADIENT_LISTS, LOOKUPS, PRODUCTS, SUMS
+
+_OWN_GRADIENT = ("custom_gradient", "recomputed")
 
 
 def check_uses(log: Log, old: Term, was: VariableMade) -> Iterator[Verdict]:
     if was.trainable is False or not isinstance(was.value, Variable):
         return
     for use in log.uses.get(was.value, ()):
-        if use.how is How.REPLACED and use.holder is was.ctx.activation.scope:
+        if use.how is How.REPLACED and isinstance(use.holder, Scope):
             name = use.site.brief
             yield Verdict(f"`{name}` may be only the start of a sum, which would now be trained")
     if "trainable" in was.args.bound():
@@ -33,43 +40,72 @@ def check_uses(log: Log, old: Term, was: VariableMade) -> Iterator[Verdict]:
 
 
 def _weighs_data(log: Log, variable: Term) -> bool:
-    """Whether it, or what ops make of it alone, meets another tensor in a product or a sum."""
+    """Whether it, or what ops make of it alone, meets other data in a product or a sum."""
     pending, own = [variable], {variable}
     while pending:
-        for step in {reader.step for reader in readers_of(log, pending.pop())} - own:
-            if not isinstance(op := step.value, Tensor):
+        for reader in (e for e in readers_of(log, pending.pop()) if e.step not in own):
+            if not isinstance(op := reader.step.value, Tensor):
                 continue
-            if len(op.inputs) <= 1 or op.op in ("slice", "reshape", "tile"):
-                own.add(step)
-                pending.append(step)
-            if op.op in ARITHMETIC or op.op.startswith(PRODUCTS):
+            is_alone = all(e.thing in own or _is_setting(e) for e in operands(reader.step))
+            if is_alone or (op.op in ("slice", "reshape", "tile") and _is_first(reader)):
+                own.add(reader.step)
+                pending.append(reader.step)
+            elif op.op in ARITHMETIC or _is_kernel(reader):
                 return True
     return False
+
+
+def _is_setting(operand: Term) -> bool:
+    return operand.head.startswith((LITERAL, NAME)) or is_number(operand.thing.value or UNKNOWN)
+
+
+def _is_first(reader: Reader) -> bool:
+    return reader.place == next(iter(reader.step.parts))
+
+
+def _is_kernel(reader: Reader) -> bool:
+    op = getattr(reader.step.value, "op", "")
+    return op in PRODUCTS or (op in LOOKUPS and _is_first(reader))
 
 
 def check_gradient(log: Log, was: VariableMade) -> Iterator[Verdict]:
     """A cut-off or a target that lacks `trainable=False` is listed, and gets no gradient."""
     is_asked = any(head in log.by_head for head in GRADIENT_LISTS)
     term = was.value.term
-    is_listed = is_asked and was.trainable is not False
-    if is_listed and term and any(readers_of(log, term)) and not _may_get_gradient(log, term):
-        yield Verdict("it is trainable but gets a gradient of None, and may be meant as fixed")
+    if not term or was.trainable is False or not any(readers_of(log, term)):
+        return
+    if is_asked and not _may_get_gradient(log, term, is_in_script=not was.ctx.assumed):
+        yield Verdict("it is trainable but may get a gradient of None, and be meant as fixed")
+    if any(has_own_gradient(reader.step.ctx) for reader in readers_of(log, term)):
+        yield Verdict("a function with a gradient of its own may refuse the variable")
 
 
-def _may_get_gradient(log: Log, variable: Term) -> bool:
-    """Whether anything but ops gets a float that is computed from it, by ops that pass one on."""
+def has_own_gradient(ctx: Context | None) -> bool:
+    calls = ctx.activation.chain() if ctx else ()
+    wrappers = (call.function.decorated for call in calls if call.function)
+    return any(isinstance(each, Decorated) and each.kind in _OWN_GRADIENT for each in wrappers)
+
+
+def _may_get_gradient(log: Log, variable: Term, *, is_in_script: bool) -> bool:
+    """Whether ops that pass a gradient on lead from it to a loss, or else to unseen callers."""
     pending, seen = [variable], {variable}
     while pending:
         term = pending.pop()
-        if term.head.startswith(NO_GRADIENT) or _is_discrete(term):
-            continue
-        users = {reader.step for reader in readers_of(log, term)}
-        is_op = term is variable or term.role is Role.OP
-        if not is_op and (users or term.role is not Role.PURE):
+        if term.head in GRADIENT_LISTS or (term.role.is_ordered and not is_in_script):
             return True
-        pending += users - seen
-        seen |= users
+        is_run = term.head in (".run", ".eval")
+        if not is_run and getattr(term.value, "op", "") not in STOPS and not _is_discrete(term):
+            users = _users(log, term, is_loss=term is not variable)
+            pending += users - seen
+            seen |= users
     return False
+
+
+def _users(log: Log, term: Term, *, is_loss: bool) -> set[Term]:
+    """What a loop's function gives, the loop does."""
+    users = {e.step for e in readers_of(log, term) if is_loss or e.step.head not in GRADIENT_LISTS}
+    frame = term.ctx.frame if term.ctx and term.head == "result" else None
+    return users | {frame.term} if frame and frame.term else users
 
 
 def _is_discrete(term: Term) -> bool:
@@ -92,11 +128,13 @@ def _takes_weight(reader: Reader) -> bool:
         return reader.step.role is Role.PURE
     frame = op.ctx.frame
     scales_data = op.op in FACTORS and any(frame and frame.varies in e.marks for e in op.inputs)
-    return scales_data or op.op.startswith(PRODUCTS) or _adds_to_layer(op)
+    # With a fixed matrix as the other factor, it may be noise that gets its correlation.
+    meets_data = UNSEEN in op.marks or sum(STATEFUL in each.marks for each in op.inputs) > 1
+    return scales_data or (meets_data and _is_kernel(reader)) or _adds_to_layer(op)
 
 
 def _adds_to_layer(op: Tensor) -> bool:
     """What is added to a product with a fixed matrix may be the noise of a simulation."""
     addends = walk(op, lambda each: each.inputs if each.op in SUMS else ())
-    factors = (factor for e in addends if e.op.startswith(PRODUCTS) for factor in e.inputs)
+    factors = (factor for e in addends if e.op in PRODUCTS and e is not op for factor in e.inputs)
     return any(isinstance(each, Variable) and not each.is_frozen for each in factors)

@@ -10,6 +10,7 @@ FINALIZING_SESSIONS = under(
 )
 # These load a checkpoint that they are given, and write none.
 RESTORING_SESSIONS = under("tf.train.", "SingularMonitoredSession ChiefSessionCreator")
+CHECKPOINT_LOADS = under("tf.train.", "init_from_checkpoint warm_start")
 CHECKPOINT_SEARCHES = under("tf.train.", "latest_checkpoint get_checkpoint_state")
 GRAPH_RESETS = frozenset(["tf.reset_default_graph", "keras.backend.clear_session"])
 # Keras makes a function of these methods of a subclass, so their updates run without being fetched.
@@ -39,10 +40,7 @@ VARIABLE_LISTS = {
 }
 # What some calls that have no record, or a model of their own, are known to depend on.
 ALSO_READS = {
-    **dict.fromkeys(
-        under("tf.train.", "init_from_checkpoint warm_start") | FINALIZING_SESSIONS,
-        Shared.FULL_NAMES,
-    ),
+    **dict.fromkeys(CHECKPOINT_LOADS | FINALIZING_SESSIONS, Shared.FULL_NAMES),
     **dict.fromkeys(
         under("tf.graph_util.", "convert_variables_to_constants extract_sub_graph")
         | under("tf.", "import_graph_def train.import_meta_graph"),

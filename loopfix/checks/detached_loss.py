@@ -21,9 +21,10 @@ def check(reporter: Reporter) -> None:
         if watches and not (sources and all(isinstance(each, Variable) for each in sources)):
             continue
         is_sure = paths.is_in_sight(asked, clear) or _are_private(reporter, asked, sources or [])
-        if not is_sure or _may_open_later(asked, clear) or any(map(paths.is_trained, clear)):
+        has_weights = any(isinstance(each, Variable) or each.op == "layer" for each in clear)
+        if not is_sure or has_weights or _may_open_later(asked, clear):
             continue
-        cuts = [cut for cut in cuts if any(map(paths.is_trained, paths.behind(cut.tensor)))]
+        cuts = [cut for cut in cuts if _hides(cut, sources)]
         if cuts:
             reporter.report(
                 "LF302",
@@ -36,6 +37,13 @@ def check(reporter: Reporter) -> None:
                 note="The gradient is None, so nothing is trained.",
                 advice="Compute with TensorFlow's ops from the variables to the loss.",
             )
+
+
+def _hides(cut: Detached, sources: list[Tensor] | None) -> bool:
+    behind = paths.behind(cut.tensor)
+    return (
+        any(each in behind for each in sources) if sources else any(map(paths.is_trained, behind))
+    )
 
 
 def _are_private(reporter: Reporter, asked: GradientAsked, sources: list[Tensor]) -> bool:

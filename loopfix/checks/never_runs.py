@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from loopfix.checks.contract import inside, variables_of
 from loopfix.checks.reporting import Reporter, chain, grouped
+from loopfix.facts.context import Frame
 from loopfix.facts.events import LoopTraced
 from loopfix.facts.graph import ancestors, tensors_of
 from loopfix.facts.queries import const_of, is_same, is_tensor
@@ -20,10 +21,11 @@ def check(reporter: Reporter) -> None:
     # Zero may be one start among others, from another caller or from a feed.
     for uses in grouped(reporter.events(LoopTraced), lambda each: each.site.node):
         frame = uses[0].frame
-        starts = (start for each in tensors_of(frame.carried) for start in each.link[:1])
+        starts = [start for each in tensors_of(frame.carried) for start in each.link[:1]]
         if not all(_false_part(each.frame.condition) for each in uses) or reporter.is_fed(*starts):
             continue
         is_sound = frame.api in loops.WHILE_LOOPS and not reporter.has_broken(frame)
+        is_sound &= not any(_is_first_of_many(each, frame) for each in starts)
         test = _false_part(frame.condition)
         if is_sound and test and not _is_stock(uses[0], test) and not _is_given(uses[0], test):
             reporter.report(
@@ -35,6 +37,12 @@ def check(reporter: Reporter) -> None:
                 related=chain(inside(frame)),
                 advice="Start the error from a large value, such as infinity.",
             )
+
+
+def _is_first_of_many(start: Value, frame: Frame) -> bool:
+    """Whether a later pass of a Python loop may start it from something else."""
+    passes = (loop for loop in frame.ctx.loops if loop.is_summed_up)
+    return isinstance(start, Tensor) and any(start.born <= loop.born for loop in passes)
 
 
 def _false_part(test: Value | None) -> Tensor | None:
@@ -80,7 +88,8 @@ def _starts_at_zero(value: Value) -> bool:
     if value.op in ("Subtract", "subtract") and len(value.inputs) == 2:
         starts = [each.link[0] for each in value.inputs if each.op == "loop_var"]
         return len(starts) == 2 and (is_same(starts[0], starts[1]) or all(map(_is_zero, starts)))
-    return value.op in _KEEPING_ZERO and len(value.inputs) == 1 and _starts_at_zero(value.inputs[0])
+    is_alone = len(value.inputs) == 1 and (not value.args or is_tensor(value.args.first()))
+    return value.op in _KEEPING_ZERO and is_alone and _starts_at_zero(value.inputs[0])
 
 
 def _is_zero(start: Value) -> bool:

@@ -159,9 +159,22 @@ def _if(t: Machine, node: cst.If) -> Flow:
     test = operators.decide(t, node.test)
     if test.answer is not None:
         return run(t, node.body) if test.answer else otherwise()
+    if t.ctx.loops and test.ctx is not t.ctx and _sets_stop_flag(t.ctx.loops[-1].site.node, node):
+        t.ctx.loops[-1].last_arms.add((test.ctx.conditions[-1].site, 0))
     branches: list[Callable[[], Flow]] = [partial(run, t, node.body), otherwise]
     return (
         t.staged_if(node, test.value, branches) if test.all_run else branch(t, branches, test.ctx)
+    )
+
+
+def _sets_stop_flag(loop: cst.CSTNode, node: cst.If) -> bool:
+    """As `done = True` does in `while not done`."""
+    flags = nodes.words(loop.test) if isinstance(loop, cst.While) else ()
+    sets = (each for each in nodes.statements(node.body) if isinstance(each, cst.Assign))
+    return any(
+        nodes.dotted(each.value) in ("True", "False") and nodes.dotted(target) in flags
+        for each in (sets if flags else ())
+        for target in nodes.targets(each)
     )
 
 

@@ -47,7 +47,7 @@ def call_tape(t: Tracer, tape: Handle, name: str, args: Arguments) -> Value | No
     """A tape tells tensors apart by identity, and holds the variables that it has seen."""
     if name in ("watch", "reset"):
         given = args.written[0].node if 0 in args.written else None
-        steady = _steady_in(t, given) if isinstance(given, cst.Name) else ()
+        steady = _steady_in(t, given)
         t.emit(TapeUsed(args.site, t.ctx, t.mode, tape, name, None, steady, args.first()))
     if name not in ("watch", "gradient", "jacobian", "batch_jacobian"):
         made = t.recorder.log.variables.values() if t.recorder and "watched" in name else ()
@@ -63,7 +63,7 @@ def call_tape(t: Tracer, tape: Handle, name: str, args: Arguments) -> Value | No
         if is_tensor(args.get("sources")) or not tape.option("watch_accessed_variables"):
             _note_asked(t, args, "target", "sources", None)
         plain = args if tape not in t.heap.exposed and len(args.values()) == 2 else None
-        steady = _steady_in(t, getattr(args.site.node, "func", None))
+        steady = _steady_in(t, getattr(getattr(args.site.node, "func", None), "value", None))
         t.emit(
             TapeUsed(
                 args.site, t.ctx, t.mode, tape, name, plain, steady, None, _moves_on_in(t, args)
@@ -79,7 +79,7 @@ def call_tape(t: Tracer, tape: Handle, name: str, args: Arguments) -> Value | No
 
 
 def _steady_in(t: Tracer, node: cst.CSTNode | None) -> tuple[PythonLoop, ...]:
-    name = nodes.dotted(node).partition(".")[0]
+    name = node.value if isinstance(node, cst.Name) else ""  # any call may set an attribute
     loops = (each for each in t.ctx.loops if name and each.ctx.activation is t.ctx.activation)
     return tuple(loop for loop in loops if name not in _rebound_in(loop.site.node))
 
@@ -92,19 +92,25 @@ def _moves_on_in(t: Tracer, args: Arguments) -> tuple[PythonLoop, ...]:
 
 
 def _is_stepped_after(loop: cst.CSTNode, call: cst.CSTNode, name: str) -> bool:
-    """Whether a pass first binds a name after a call, to something that is computed from it."""
+    """Whether a pass binds a name only after a call, and only to what is computed from it."""
     if not isinstance(loop, (cst.For, cst.While)) or name in map(
         nodes.dotted, nodes.own_targets(loop)
     ):
         return False
-    is_past = False
-    for statement in nodes.statements(loop.body):
-        is_past = is_past or call in nodes.walk(statement)
-        if name in map(nodes.dotted, nodes.targets(statement)):
-            value = statement.value if isinstance(statement, cst.Assign) else None
-            is_step = isinstance(value, cst.BinaryOperation) and name in nodes.words(value)
-            return is_past and (is_step or isinstance(statement, cst.AugAssign))
-    return False
+    body = nodes.statements(loop.body)
+    binders = [each for each in body if name in map(nodes.dotted, nodes.targets(each))]
+    if not binders or not all(_builds_on(each, name) for each in binders):
+        return False
+    is_past = any(call in nodes.walk(each) for each in body[: body.index(binders[0]) + 1])
+    first = binders[0]
+    return is_past and (
+        not isinstance(first, cst.Assign) or isinstance(first.value, cst.BinaryOperation)
+    )
+
+
+def _builds_on(statement: cst.CSTNode, name: str) -> bool:
+    reads = isinstance(statement, cst.Assign) and name in nodes.words(statement.value)
+    return reads or isinstance(statement, cst.AugAssign)
 
 
 @by_node

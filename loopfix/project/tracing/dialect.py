@@ -50,6 +50,8 @@ _FLOAT_POLICY = re.compile(r"set_(?:floatx|(?:global_|dtype_)?policy)\(")
 _PROMOTION = re.compile(r"enable_numpy_behavior\b")
 _OWN_KERAS = re.compile(r" keras\b(?:(?<=^import keras)|(?<=^from keras))", re.MULTILINE)
 _EAGER_STYLE = re.compile(r"\.numpy\(\)|GradientTape\(|tf\.function\b")
+_TAKES_EAGER = re.compile(r"contrib\.eager\b")
+_MEANS_EAGER = re.compile(r"GradientTape\(|\nif .*executing_eagerly\(")
 _STARTS_GRAPH = re.compile(r"\n[\w.]*\.disable_eager_execution\(")
 _STARTS_V1 = re.compile(r"\n[\w.]*\.disable_(?:v2_behavior|control_flow_v2)\(")
 _IMPORT_DEPTH = 3
@@ -138,6 +140,8 @@ def _own_signs(code: str) -> tuple[bool | None, str]:
     name = _tf1_name(code)
     if (".compat." in name or "hasattr(tf," in code) and "executing_eagerly(" in code:
         return None, "the file is written for both modes"
+    if _TAKES_EAGER.search(code) and _MEANS_EAGER.search(code) and not _RUNS_GRAPH.search(code):
+        return False, "the file is written for TensorFlow 1's eager execution"
     if _EAGER_STYLE.search(code):
         # TF2 code may borrow a TF1 name, or keep its session to a graph of its own.
         borrowed = "compat" in code and (not _RUNS_GRAPH.search(code) or "as_default(" in code)

@@ -148,15 +148,13 @@ class Log:
 
     @cached_property
     def script_calls(self) -> list[Term]:
-        """The restores, and the opaque calls that a script makes outside its frames."""
+        """The opaque calls that a script makes outside its frames."""
 
         def is_in_script(ctx: Context | None) -> bool:
             return bool(ctx and not ctx.frame and not ctx.assumed)
 
         return [
-            step
-            for step in self.effects
-            if step.head == ".restore" or (step.role is Role.OPAQUE and is_in_script(step.ctx))
+            step for step in self.effects if step.role is Role.OPAQUE and is_in_script(step.ctx)
         ]
 
     @cached_property

@@ -218,7 +218,8 @@ def _remembered(t: Tracer, cache: Decorated, result: Value) -> Value:
 def _call_method(t: Tracer, receiver: Value, name: str, args: Arguments) -> Value | None:
     if isinstance(receiver, Decorated):
         return _call_on_wrapper(t, receiver, name, args)
-    if name in ("restore", "assert_consumed", "assert_existing_objects_matched"):
+    is_saver = isinstance(receiver, Tensor) and receiver.op == "Saver"  # a proof follows its paths
+    if name in ("restore", "assert_consumed", "assert_existing_objects_matched") and not is_saver:
         t.notes.reads([Shared.FULL_NAMES])
     if name == "get" and isinstance(receiver, Map):
         python_uses.note_looked_up(t, receiver, args)

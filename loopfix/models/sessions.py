@@ -109,7 +109,8 @@ def _session(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
     session = Handle("session", args.site, t.ctx, t.tick())
     t.notes.derive(session, "", t.notes.term())
     given = args.get("graph")
-    session.slots["graph"] = given if given and not is_none(given) else _default_graph(t, args)
+    graph = given if given and not is_none(given) else _default_graph(t, args)
+    session.slots["graph"] = t.notes.labelled(graph)
     if "get_" not in symbol.name:
         t.each_pass_differs()
         for loop in (each for each in t.ctx.loops if not t.ctx.conditions_since(each.ctx)):

@@ -20,6 +20,17 @@ _JOINERS = {"os.path.join": "/", "Add": ""}
 
 def check(log: Log, savers: list[Term], partial: list[Term]) -> Iterator[Verdict]:
     """`savers` are those that hold the variable, and `partial` those that may."""
+    loads = _foreign_loads(log, savers, partial)
+    yield from (Verdict(f"the checkpoint of {named(e.site)} may not hold it") for e in loads)
+
+
+def has_foreign_restore(log: Log) -> bool:
+    """Whether a saver may restore what it has not saved itself, under names from elsewhere."""
+    savers = dict.fromkeys(each.parts["self"].thing for each in log.by_head.get(".restore", ()))
+    return any(_foreign_loads(log, [each], []) for each in savers)
+
+
+def _foreign_loads(log: Log, savers: list[Term], partial: list[Term]) -> list[Term]:
     saves = calls_of(log, savers, ".save")
     # A monitored session with a folder both saves and restores.
     keepers = _with_checkpoint(log, FINALIZING_SESSIONS - RESTORING_SESSIONS)
@@ -33,7 +44,7 @@ def check(log: Log, savers: list[Term], partial: list[Term]) -> Iterator[Verdict
         earlier = [each for each in saves if resumes or each.position < restore.position]
         if others or keepers or not any(_is_read_by(each, restore) for each in earlier):
             loads.append(restore)
-    yield from (Verdict(f"the checkpoint of {named(e.site)} may not hold it") for e in loads)
+    return loads
 
 
 def _with_checkpoint(log: Log, heads: frozenset[str]) -> list[Term]:

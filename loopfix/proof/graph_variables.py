@@ -31,10 +31,24 @@ def check(matcher: Matcher, was: VariableMade, now: VariableMade) -> Iterator[Ve
         yield from _made_once(matcher.before, was, now)
         yield from _owned(matcher.before, was)
     yield from _not_written(matcher.before, was)
-    yield from weights.check_gradient(matcher.before, was)
+    if not is_found_again(matcher.before, was):
+        yield from weights.check_gradient(matcher.before, was)
+    if _trains(matcher.before):
+        yield from weights.check_depth(was)
     is_listed = any(collection_in(step) == TRAINABLE for step in matcher.before.steps)
     if was.value.term and (is_listed or _may_train(matcher.before)):
         yield from weights.check_uses(matcher.before, was.value.term, was)
+
+
+def is_found_again(log: Log, event: VariableMade) -> bool:
+    """Whether a `get_variable` reuses what the same line made before, as a second tower does."""
+    first = log.made_at[event.site][0]
+    paths = {each.ctx.variable_scope and each.ctx.variable_scope.path for each in (first, event)}
+    names = {const_of(each.args.get("name")) for each in (first, event)}
+    is_same = (
+        len(paths) == len(names) == 1 and None not in names and first.ctx.graph is event.ctx.graph
+    )
+    return event.reused and first is not event and is_same
 
 
 def _starts(now: VariableMade) -> Iterator[Verdict]:

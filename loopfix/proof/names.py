@@ -8,9 +8,11 @@ from loopfix.facts.events import VariableMade
 from loopfix.facts.queries import const_of
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import NAME, Log, Role, Term, computed_from
+from loopfix.proof import checkpoints
 from loopfix.proof.claim import Claim, Verdict, named
 from loopfix.proof.matching import Matcher
 from loopfix.proof.placement import frames_left
+from loopfix.specs.graphs import NEED_NO_NAMES
 
 
 def check(matcher: Matcher, claim: Claim, old: Term, new: Term) -> Iterator[Verdict]:
@@ -20,8 +22,9 @@ def check(matcher: Matcher, claim: Claim, old: Term, new: Term) -> Iterator[Verd
     is_renamed = was.ctx.name_scopes != now.ctx.name_scopes
     has_left = bool(frames_left(was.ctx, now.ctx))
     is_mended = bool(claim.mended.touched_by(was.site))
-    looks = bool(log.reads & {Shared.NAMES, Shared.FULL_NAMES})
-    is_picked = bool(log.reads & {Shared.FULL_NAMES, Shared.OPS})
+    restores = checkpoints.has_foreign_restore(log)
+    looks = restores or bool(log.reads & {Shared.NAMES, Shared.FULL_NAMES})
+    is_picked = restores or bool(log.reads & {Shared.FULL_NAMES, Shared.OPS})
     rival = _rival(log, old) if has_left else None
     if claim.ran and (is_renamed or has_left):
         yield Verdict("its name would change, so older checkpoints would not load")
@@ -33,13 +36,13 @@ def check(matcher: Matcher, claim: Claim, old: Term, new: Term) -> Iterator[Verd
         yield Verdict("its name depends on where it is made, and the program goes by names")
     elif (has_left or is_mended) and (finder := _finder(log, old)):
         yield Verdict(f"{named(finder.site)} may look for it by another name")
-    elif _is_scoped_in_frame(now) and looks:
+    elif _is_scoped_in_frame(now) and looks and "Attribute name" in log.by_head:
         yield Verdict("its name would begin with the loop's, and the program looks at names")
 
 
 def _finder(log: Log, variable: Term) -> Term | None:
-    """A call that may want whole names from elsewhere: a restore, a read of a file that is
-    named after a variable, or one with no record."""
+    """A call that may want whole names from elsewhere: a read of a file that is named after a
+    variable, or one with no record."""
     loops = [frame.site for frame in log.variables[variable].ctx.frames()]
     if const_of(log.variables[variable].args.get("name")) == "global_step":
         finders = (step for step in log.steps if step.head.endswith("_global_step"))
@@ -48,10 +51,11 @@ def _finder(log: Log, variable: Term) -> Term | None:
     for step in log.script_calls:
         callee = step.parts.get("callee") if step.role is Role.OPAQUE else None
         prefix = "tf." if step.position >= variable.position else "tf.train."
-        is_unknown = callee and callee.head.startswith(NAME + prefix)
+        name = callee.head.removeprefix(NAME) if callee and callee.head.startswith(NAME) else ""
+        is_unknown = name.startswith(prefix) and name not in NEED_NO_NAMES
         # Such as `sorted`, whose key is not followed.
         has_key = "key" in step.parts and Shared.NAMES in log.reads
-        if step.head == ".restore" or has_key or (is_unknown and step.site not in loops):
+        if has_key or (is_unknown and step.site not in loops):
             return step
     reading = (step for step in log.steps if Shared.FILES in step.reads)
     return next(filter(_is_by_name, reading if Shared.NAMES in log.reads else ()), None)

@@ -5,20 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import takewhile
 
-from loopfix.facts.context import Frame
 from loopfix.facts.events import How, VariableMade
 from loopfix.facts.nests import leaves_held
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Log, Term
 from loopfix.facts.values import Class, Handle, Instance, Symbol, Value, Variable
-from loopfix.proof import listings
+from loopfix.proof import listings, weights
 from loopfix.proof.claim import Claim, Verdict, named
 from loopfix.proof.matching import Matcher
 from loopfix.proof.readers import readers_of
 from loopfix.proof.sharing import entry_of
 from loopfix.specs.generated import names_in
 from loopfix.specs.names import may_be_keras3, under
-from loopfix.specs.weights import DEPTH_WORDS
 
 _KERAS_OWN = ("weight", "keras_variable")
 _KERAS_PLAIN = under("keras.", "Layer Model layers.Layer layers.AbstractRNNCell")
@@ -56,7 +54,7 @@ def check(
     is_compiled_call = entry and entry.function and entry.function.decorated is not entry.function
     if family == "keras" and is_sublayer and not claim.dialect.keras2 and is_compiled_call:
         yield Verdict("Keras 3 would first build it within the trace, and `fit` would not train it")
-    if family == "none" and _is_left_out(matcher.before, was):
+    if family == "none" and weights.is_left_out(matcher.before, was):
         yield Verdict("no gradient is asked for it, though it is made to be trained")
     if not holders and now.maker.kind != "weight":
         if family in ("keras", "module") or was.ctx.traced.kind == "keras":
@@ -73,8 +71,7 @@ def check(
     if any(use.how is How.KEPT and use.ctx.traced for use in matcher.after.uses.get(now.value, ())):
         yield Verdict("the function would still store it, in place of what may be another variable")
     is_called = any(use.how is How.CALLED for use in matcher.before.uses.get(was.value, ()))
-    if was.trainable is not False and any(_counts_layers(e, was) for e in was.ctx.frames()):
-        yield Verdict("all passes would share it, where the loop may count the layers of a stack")
+    yield from weights.check_depth(was)
     is_late = _is_after_first_trace(matcher.before, was)
     if now.maker.kind == "layer" and (is_late or (not is_called and not was.owner)):
         yield Verdict("a later trace may be the first to call it, and may not make its weights")
@@ -109,26 +106,6 @@ def _only_computed_with(log: Log, old: Term, was: VariableMade) -> Iterator[Verd
         yield Verdict("the function returns it, and a caller may expect a new variable each time")
     elif is_kept and not is_used and not was.owner and isinstance(was.value, Variable):
         yield Verdict("the function only stores it, and so may be meant to start it afresh")
-
-
-def _counts_layers(frame: Frame, was: VariableMade) -> bool:
-    """Only its names tell a stack of layers from one layer that is applied again and again."""
-    limit = frame.args.where("maximum_iterations") if frame.args else None
-    sites = getattr(frame.condition, "site", None), limit, frame.site
-    # The first line of a `for` holds its target.
-    texts = [each.chunk.text(each.node).partition("\n")[0] for each in sites if each]
-    names = [
-        *texts,
-        was.site.name_given,
-        *(each.function.name for each in frame.bodies if each.function),
-    ]
-    return frame.is_loop and any(map(DEPTH_WORDS.search, names))
-
-
-def _is_left_out(log: Log, was: VariableMade) -> bool:
-    """Whether it is made under a tape, whose gradients are for other variables only."""
-    is_source = any(use.how is How.CALLED for use in log.uses.get(was.value, ()))
-    return was.trainable is not False and was.ctx.is_in("GradientTape") and not is_source
 
 
 def _is_of_same_keras(owner: Instance, maker: Symbol, claim: Claim) -> bool:

@@ -47,13 +47,16 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
                 yield from graph_variables.check(matcher, was, now)
             if was.maker.kind != "get_variable":
                 yield from names.check(matcher, claim, old, new)
-            if is_mended and graph_start.is_in_program(after, now.ctx):
+            is_new = not graph_variables.is_found_again(after, now)
+            if is_mended and is_new and graph_start.is_in_program(after, now.ctx):
                 yield from graph_start.check(after, new, now)
                 yield from graph_lists.check(after, new, now)
         elif was.ctx.traced and was.ctx.traced.kind != (now.ctx.traced and now.ctx.traced.kind):
             yield from owners.check(matcher, claim, old, was, now)
         elif is_mended and now.ctx.traced and not now.ctx.lifted:
             yield from owners.check_guard(after, now)
+        elif is_mended and was.mode == "eager" and weights.is_left_out(before, was):
+            yield Verdict("it is made under a tape, and so may be meant to be trained")
         elif claim.ran and owners.is_tracked(after, now) and not owners.is_tracked(before, was):
             yield Verdict("its new owner would list it and save it, which it did not before")
         if _stops_being_resource(claim, was, now):
@@ -77,7 +80,7 @@ def _start(matcher: Matcher, term: Term, was: VariableMade) -> Iterator[Verdict]
     if was.maker.kind == "layer" and was.trainable is False and Shared.SEED in term.reads:
         yield Verdict("its weights are drawn once and never trained, though they may be noise")
     for part in _may_vary(start, was) if start else ():
-        is_draw = part.role is Role.DRAW or Shared.DRAWS in part.writes
+        is_draw = part.role is Role.DRAW or part.head.startswith("np.random.")
         if is_draw and not _may_change(log, part):
             if not weights.is_learned(log, term, was):
                 yield Verdict(f"{named(part.site)} is drawn once, though it may be meant as noise")

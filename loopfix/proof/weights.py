@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from loopfix.facts.context import Context
+from loopfix.facts.context import Context, Frame
 from loopfix.facts.events import How, VariableMade
 from loopfix.facts.graph import walk
 from loopfix.facts.marks import STATEFUL, UNSEEN
@@ -19,7 +19,15 @@ from loopfix.proof.matching import operands
 from loopfix.proof.readers import Reader, is_used, readers_of
 from loopfix.specs.gradients import STOPS
 from loopfix.specs.loops import LOOPS
-from loopfix.specs.weights import ARITHMETIC, FACTORS, GRADIENT_LISTS, LOOKUPS, PRODUCTS, SUMS
+from loopfix.specs.weights import (
+    ARITHMETIC,
+    DEPTH_WORDS,
+    FACTORS,
+    GRADIENT_LISTS,
+    LOOKUPS,
+    PRODUCTS,
+    SUMS,
+)
 
 _OWN_GRADIENT = ("custom_gradient", "recomputed")
 
@@ -111,7 +119,8 @@ def _users(log: Log, term: Term, *, is_loss: bool) -> set[Term]:
 def _is_discrete(term: Term) -> bool:
     """No gradient goes through an integer, a bool or a string."""
     dtype = getattr(term.value, "dtype", None) or "float32"
-    return "float" not in dtype and "complex" not in dtype
+    is_whole_loop = term.role.is_ordered  # whose term has only its first result for a value
+    return "float" not in dtype and "complex" not in dtype and not is_whole_loop
 
 
 def is_learned(log: Log, term: Term, event: VariableMade) -> bool:
@@ -138,3 +147,28 @@ def _adds_to_layer(op: Tensor) -> bool:
     addends = walk(op, lambda each: each.inputs if each.op in SUMS else ())
     factors = (factor for e in addends if e.op in PRODUCTS and e is not op for factor in e.inputs)
     return any(isinstance(each, Variable) and not each.is_frozen for each in factors)
+
+
+def check_depth(was: VariableMade) -> Iterator[Verdict]:
+    if was.trainable is not False and any(_counts_layers(e, was) for e in was.ctx.frames()):
+        yield Verdict("all passes would share it, where the loop may count the layers of a stack")
+
+
+def _counts_layers(frame: Frame, was: VariableMade) -> bool:
+    """Only its names tell a stack of layers from one layer that is applied again and again."""
+    limit = frame.args.where("maximum_iterations") if frame.args else None
+    sites = getattr(frame.condition, "site", None), limit, frame.site
+    # The first line of a `for` holds its target.
+    texts = [each.chunk.text(each.node).partition("\n")[0] for each in sites if each]
+    names = [
+        *texts,
+        was.site.name_given,
+        *(each.function.name for each in frame.bodies if each.function),
+    ]
+    return frame.is_loop and any(map(DEPTH_WORDS.search, names))
+
+
+def is_left_out(log: Log, was: VariableMade) -> bool:
+    """Whether it is made under a tape, whose gradients are for other variables only."""
+    is_source = any(use.how is How.CALLED for use in log.uses.get(was.value, ()))
+    return was.trainable is not False and was.ctx.is_in("GradientTape") and not is_source

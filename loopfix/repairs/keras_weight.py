@@ -35,7 +35,11 @@ def as_tracked(
 ) -> Cargo:
     """Make cargo that is bound for a Keras layer's `__init__` something that the layer tracks."""
     is_tracked = isinstance(made, Handle) or (isinstance(made, Instance) and is_keras(made.cls))
-    if is_tracked or events[0].maker.kind == "keras_variable" or not is_keras(layer.cls):
+    if (
+        is_tracked
+        or events[0].maker.kind in ("keras_variable", "weight")
+        or not is_keras(layer.cls)
+    ):
         return cargo
     event = events[0]
     is_direct = is_at(tree, event.site, cargo.node)

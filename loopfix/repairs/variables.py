@@ -42,12 +42,15 @@ def repair(mistake: MisplacedVariable, strategy: Strategy) -> Iterator[Candidate
         case Misplacement.EACH_TRACE_IN_LOOP | Misplacement.EACH_TRACE:
             return sharing(Intent("calls"), _in_function(events))
         case Misplacement.EACH_CALL:
-            lasting = Intent("calls", changes="it is trained now, so the results change")
-            return (each._replace(intent=lasting) for each in _single(events))
+            return _for_training(events)
         case Misplacement.GUARD_IN_AUTOGRAPH:
             return sharing(Intent("calls"), [create_once.repair(events[0], mistake.visit)])
         case Misplacement.EACH_ITERATION:
-            return sharing(Intent("passes"), _in_eager_code(events))
+            # An object's weight must outlast the call, and not only the loop.
+            is_trained = events[0].trainable and events[0].ctx.is_in("GradientTape")
+            owner = events[0].ctx.receiver_before(events[0].args.started)
+            further = [partial(_for_training, events)] if is_trained and owner else []
+            return in_turn([*further, lambda: sharing(Intent("passes"), _in_eager_code(events))])
 
 
 def _out_of_graph_loop(events: Sequence[VariableMade]) -> Iterator[Candidate]:
@@ -109,10 +112,13 @@ def _restarted(events: Sequence[VariableMade], method: str) -> Iterator[Candidat
         yield each._replace(description=f"{each.description}, and reset it here", intent=intent)
 
 
-def _single(events: Sequence[VariableMade]) -> Iterator[Candidate]:
-    if any(event.ctx.loops for event in events):
-        raise NoFixError("each pass of a Python loop has a layer of its own")
-    return _in_function(events)
+def _for_training(events: Sequence[VariableMade]) -> Iterator[Candidate]:
+    if any(
+        loop.ctx.is_in("GradientTape") or loop.ctx.traced for e in events for loop in e.ctx.loops
+    ):
+        raise NoFixError("each pass of a Python loop has one of its own")
+    lasting = Intent("calls", changes="it is trained now, so the results change")
+    return (each._replace(intent=lasting) for each in _in_function(events))
 
 
 def _in_eager_code(events: Sequence[VariableMade]) -> Iterator[Candidate]:

@@ -12,6 +12,10 @@ FINALIZING_SESSIONS = under(
 RESTORING_SESSIONS = under("tf.train.", "SingularMonitoredSession ChiefSessionCreator")
 CHECKPOINT_LOADS = under("tf.train.", "init_from_checkpoint warm_start")
 CHECKPOINT_SEARCHES = under("tf.train.", "latest_checkpoint get_checkpoint_state")
+# These have no record, but are known to look no variable up by its name.
+NEED_NO_NAMES = under(
+    "tf.", "summary.FileWriter ConfigProto GPUOptions train.Coordinator train.start_queue_runners"
+)
 GRAPH_RESETS = frozenset(["tf.reset_default_graph", "keras.backend.clear_session"])
 # Keras makes a function of these methods of a subclass, so their updates run without being fetched.
 SELF_RUNNING_METHODS = frozenset(["update_state"])

@@ -1,108 +1,79 @@
-"""LF301 and LF302: a tape that a loop asks again and again, or that misses the loop's tensor."""
+"""LF301: a tape that gives only one gradient is asked for several."""
 
 from __future__ import annotations
 
-from loopfix.checks.reporting import Reporter, chain, grouped
-from loopfix.facts.events import TapeUsed
-from loopfix.facts.queries import const_of, is_plain, leaves
-from loopfix.facts.repairs import MissingOption, Unwatched, Visit
-from loopfix.facts.values import UNKNOWN, Const, Tensor, Variable
-from loopfix.specs.gradients import SMOOTH
+from collections.abc import Iterator
 
-_NEW_TENSORS = SMOOTH - {"cast", "add_n"}  # those two may hand back what they are given
+from loopfix.checks.reporting import Reporter, grouped
+from loopfix.core.sites import Site
+from loopfix.facts.events import TapeUsed
+from loopfix.facts.queries import const_of
+from loopfix.facts.repairs import MissingOption, Visit
+from loopfix.facts.values import Const
+
+
+def plain_tapes(reporter: Reporter) -> Iterator[tuple[list[TapeUsed], list[TapeUsed]]]:
+    """For each tape that records one block: all its uses, and the gradients that it must give."""
+    for uses in grouped(reporter.events(TapeUsed), lambda each: each.tape):
+        methods = [each.method for each in uses]
+        if methods[0] == "enter" and methods.count("enter") == 1 and "reset" not in methods:
+            yield uses, [each for each in uses if each.args and not each.ctx.is_under("try")]
+
+
+def is_in_loop(entered: TapeUsed) -> bool:
+    """A traced function is there to be called again and again."""
+    ctx = entered.ctx
+    return bool(ctx.loops or ctx.frame or (ctx.traced and ctx.traced.certain))
 
 
 def check(reporter: Reporter) -> None:
-    for uses in grouped(reporter.events(TapeUsed), lambda each: each.tape):
-        methods = [each.method for each in uses]
-        if methods[0] != "enter" or methods.count("enter") > 1 or "reset" in methods:
+    for (entered, *_), asks in plain_tapes(reporter):
+        tape = entered.tape
+        is_persistent = const_of(tape.option("persistent") or Const(False), True)
+        if not tape.args or tape.args.positional or is_persistent:
             continue
-        for asked in (each for each in uses if each.args and not each.ctx.is_under("try")):
-            _check_passes(reporter, uses[0], asked)
-            if "watch" not in methods:
-                _check_source(reporter, uses[0], asked)
-            else:
-                _check_watched(reporter, uses, asked)
-
-
-def _check_passes(reporter: Reporter, entered: TapeUsed, asked: TapeUsed) -> None:
-    tape = asked.tape
-    if (
-        not tape.args
-        or const_of(tape.option("persistent") or Const(False), True)
-        or tape.args.positional
-    ):
-        return
-    for loop in (each for each in asked.steady_in if each not in entered.ctx.loops):
-        if loop.count != 1 and not loop.has_tests and not asked.ctx.conditions_since(loop.ctx):
-            changes = "the tape keeps its tensors until it is deleted"
-            reporter.report(
-                "LF301",
-                "error",
-                asked.site,
-                "each pass of the loop asks this tape, which gives only one gradient",
-                ctx=asked.ctx,
-                related=[
-                    (tape.site, "the tape is made before the loop"),
-                    (loop.site.head, "the loop"),
-                ],
-                advice="Record inside the loop, or make the tape with `persistent=True`.",
-                mistake=MissingOption(
-                    Visit(tape.site, tape.ctx), tape.args, "persistent", "True", changes
-                ),
+        for asked in asks:
+            _check_passes(reporter, entered, asked)
+        sure = [each for each in asks if each.ctx.conditions == entered.ctx.conditions]
+        sure = [each for each in sure if each.ctx.regions() == entered.ctx.regions()]
+        sure = [each for each in sure if each.ctx.loops == entered.ctx.loops]
+        if len(sure) > 1 and is_in_loop(entered) and not sure[0].ctx.is_in("GradientTape"):
+            _report(
+                reporter,
+                sure[1],
+                "this tape has given its one gradient already",
+                [(sure[0].site.head, "it is asked here first")],
+                "Make the tape with `persistent=True`, or give each loss a tape of its own.",
             )
 
 
-def _check_watched(reporter: Reporter, uses: list[TapeUsed], asked: TapeUsed) -> None:
-    """A loop moves a tensor on, and each pass's tape watches the one that it started from."""
-    assert asked.args
-    source, written = asked.args.get("sources"), asked.args.where("sources")
-    tape, watches = asked.tape, [each for each in uses if each.method == "watch"]
-    watched = [leaf for each in watches for leaf in leaves(each.watched or UNKNOWN)]
-    if not source or not written or len(watched) != 1 or isinstance(source, Variable):
-        return
-    is_left_behind = source is watched[0] and any(
-        loop in asked.moves_on_in and loop.count != 1
-        for loop in watches[0].steady_in
-        if loop in tape.ctx.loops
-    )
-    is_other = (
-        type(source) is Tensor
-        and source.op in _NEW_TENSORS
-        and getattr(watched[0], "born", tape.born) < source.born < tape.born
-    )
-    if is_left_behind or (is_other and (tape.ctx.loops or tape.ctx.frame)):
-        reporter.report(
-            "LF302",
-            "warning",
-            asked.site,
-            f"`{written.brief}` moves on in the loop, and the tape watches only where it began",
-            ctx=asked.ctx,
-            label="gives None",
-            related=[(watches[0].site, "this watches another tensor")],
-            advice=f"Begin its block with `watch({written.brief})`.",
-            mistake=Unwatched(uses[0].site, written),
-        )
+def _check_passes(reporter: Reporter, entered: TapeUsed, asked: TapeUsed) -> None:
+    for loop in (each for each in asked.steady_in if each not in entered.ctx.loops):
+        if loop.count != 1 and not loop.has_tests and not asked.ctx.conditions_since(loop.ctx):
+            _report(
+                reporter,
+                asked,
+                "each pass of the loop asks this tape, which gives only one gradient",
+                [
+                    (asked.tape.site, "the tape is made before the loop"),
+                    (loop.site.head, "the loop"),
+                ],
+                "Record inside the loop, or make the tape with `persistent=True`.",
+            )
 
 
-def _check_source(reporter: Reporter, entered: TapeUsed, asked: TapeUsed) -> None:
-    assert asked.args
-    source, written = asked.args.get("sources"), asked.args.where("sources")
-    if not isinstance(source, Tensor) or source.op != "loop_var" or source.kind != "tensor":
-        return
-    start = source.origin or UNKNOWN
-    # With a variable, or a tape from outside the loop, there may be a record after all.
-    is_own = source.frame is entered.ctx.frame is asked.tape.ctx.frame
-    if written and is_own and (type(start) is Tensor or is_plain(start)):
-        reporter.report(
-            "LF302",
-            "warning",
-            asked.site,
-            f"`{written.brief}` is a tensor of the loop, which the tape does not watch",
-            ctx=asked.ctx,
-            label="gives None",
-            related=[*chain(asked.ctx), (entered.site, "the tape records here")],
-            note="A tape watches only variables by itself.",
-            advice=f"Begin its block with `watch({written.brief})`.",
-            mistake=Unwatched(entered.site, written),
-        )
+def _report(
+    reporter: Reporter, asked: TapeUsed, message: str, related: list[tuple[Site, str]], advice: str
+) -> None:
+    tape, changes = asked.tape, "the tape keeps its tensors until it is deleted"
+    assert tape.args
+    reporter.report(
+        "LF301",
+        "error",
+        asked.site,
+        message,
+        ctx=asked.ctx,
+        related=related,
+        advice=advice,
+        mistake=MissingOption(Visit(tape.site, tape.ctx), tape.args, "persistent", "True", changes),
+    )

@@ -292,7 +292,8 @@ class TapeUsed(Event):
     # The loops in which the tape's name is not rebound, or for a `watch`, the tensor's.
     steady_in: tuple[PythonLoop, ...] = ()
     watched: Value | None = None
-    moves_on_in: tuple[PythonLoop, ...] = ()  # those that step its source on after each `gradient`
+    # By loop and name: the sources that each pass replaces afterwards, where, and what they were.
+    stepped: dict[tuple[PythonLoop, str], tuple[Site, Value]] = field(default_factory=dict)
 
 
 @dataclass(eq=False)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import libcst as cst
 
+from loopfix.core.sites import Site
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.context import PythonLoop, StateMark
 from loopfix.facts.conversion import type_of
 from loopfix.facts.events import GradientAsked, How, TapeUsed
 from loopfix.facts.marks import Marks
-from loopfix.facts.queries import is_tensor, leaves, marks_of
+from loopfix.facts.queries import exact_items, is_tensor, leaves, marks_of
 from loopfix.facts.terms import Role, Term
 from loopfix.facts.types import Type
 from loopfix.facts.values import NONE, UNKNOWN, Handle, Symbol, Tensor, Unknown, Value
@@ -65,9 +66,7 @@ def call_tape(t: Tracer, tape: Handle, name: str, args: Arguments) -> Value | No
         plain = args if tape not in t.heap.exposed and len(args.values()) == 2 else None
         steady = _steady_in(t, getattr(getattr(args.site.node, "func", None), "value", None))
         t.emit(
-            TapeUsed(
-                args.site, t.ctx, t.mode, tape, name, plain, steady, None, _moves_on_in(t, args)
-            )
+            TapeUsed(args.site, t.ctx, t.mode, tape, name, plain, steady, None, _stepped(t, args))
         )
     # What depends on a gradient depends on all that its target was computed from.
     marks, source = havoc.result_marks(args.values()) | _frozen_marks(args), args.get("sources")
@@ -84,27 +83,52 @@ def _steady_in(t: Tracer, node: cst.CSTNode | None) -> tuple[PythonLoop, ...]:
     return tuple(loop for loop in loops if name not in _rebound_in(loop.site.node))
 
 
-def _moves_on_in(t: Tracer, args: Arguments) -> tuple[PythonLoop, ...]:
-    source = args.where("sources")
-    name = nodes.dotted(source.node) if source else ""
-    loops = (each for each in t.ctx.loops if each.ctx.activation is t.ctx.activation)
-    return tuple(loop for loop in loops if _is_stepped_after(loop.site.node, args.site.node, name))
+def _stepped(t: Tracer, args: Arguments) -> dict[tuple[PythonLoop, str], tuple[Site, Value]]:
+    written, sources = args.where("sources"), args.get("sources") or UNKNOWN
+    if not written or t.recorder:
+        return {}
+    is_listed = isinstance(written.node, (cst.List, cst.Tuple))
+    items = [each.value for each in written.node.elements] if is_listed else [written.node]
+    given = zip(items, (exact_items(sources) or ()) if is_listed else [sources], strict=False)
+    loops = [each for each in t.ctx.loops if each.ctx.activation is t.ctx.activation]
+    return {
+        (loop, node.value): (args.site.at(step), value)
+        for node, value in given
+        for loop in loops
+        if isinstance(node, cst.Name)
+        and (step := _step(loop.site.node, args.site.node, node.value))
+    }
 
 
-def _is_stepped_after(loop: cst.CSTNode, call: cst.CSTNode, name: str) -> bool:
-    """Whether a pass binds a name only after a call, and only to what is computed from it."""
-    if not isinstance(loop, (cst.For, cst.While)) or name in map(
-        nodes.dotted, nodes.own_targets(loop)
-    ):
-        return False
+def _step(loop: cst.CSTNode, call: cst.CSTNode, name: str) -> cst.CSTNode | None:
+    """The arithmetic that rebinds a name after a call, if a pass does nothing else to it."""
+    if not isinstance(loop, (cst.For, cst.While)):
+        return None
     body = nodes.statements(loop.body)
-    binders = [each for each in body if name in map(nodes.dotted, nodes.targets(each))]
+    binders = [each for each in (loop, *body) if name in _bound_by(each, loop)]
     if not binders or not all(_builds_on(each, name) for each in binders):
-        return False
-    is_past = any(call in nodes.walk(each) for each in body[: body.index(binders[0]) + 1])
+        return None
     first = binders[0]
-    return is_past and (
-        not isinstance(first, cst.Assign) or isinstance(first.value, cst.BinaryOperation)
+    is_past = any(call in nodes.walk(each) for each in body[: body.index(first) + 1])
+    # A later call may make a variable of it again.
+    values = (each.value for each in binders if isinstance(each, cst.Assign))
+    return (
+        first
+        if is_past
+        and not any("Variable" in nodes.words(e) for e in values)
+        and _is_arithmetic(first)
+        else None
+    )
+
+
+def _bound_by(statement: cst.CSTNode, loop: cst.CSTNode) -> list[str]:
+    targets = nodes.own_targets(loop) if statement is loop else nodes.targets(statement)
+    return list(map(nodes.dotted, targets))
+
+
+def _is_arithmetic(statement: cst.CSTNode) -> bool:
+    return isinstance(statement, cst.AugAssign) or isinstance(
+        getattr(statement, "value", None), cst.BinaryOperation
     )
 
 

@@ -85,6 +85,7 @@ RULES = {
         Rule("LF207", "repeated-cell", "One RNN cell stands for layers that differ", fixable=True),
         Rule("LF208", "recursion-on-tensor", "Only a tensor ends a recursion"),
         Rule("LF209", "data-replaces-tensor", "A session loop gives a tensor's name to its data"),
+        Rule("LF210", "batch-split-over-runs", "The parts of a batch come from separate runs"),
         Rule(
             "LF301",
             "gradient-crosses-frame",

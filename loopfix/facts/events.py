@@ -274,6 +274,15 @@ class GradientAsked(Event):
     result: Tensor | None = None
 
 
+class FirstBatch(Mark):
+    """On what is computed from `next(iter(dataset))` in a loop, where the order is fixed."""
+
+    def __init__(self, site: Site, loop: PythonLoop) -> None:
+        super().__init__()
+        self.site = site
+        self.loop = loop
+
+
 class Detached(Mark):
     """On what is computed from the `.numpy()` of a tensor, taken while a tape records."""
 

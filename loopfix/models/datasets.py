@@ -5,7 +5,7 @@ from __future__ import annotations
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.context import Frame
 from loopfix.facts.conversion import dtype_named
-from loopfix.facts.queries import const_of, exact_items, unwrapped
+from loopfix.facts.queries import const_of, exact_items, leaves, unwrapped
 from loopfix.facts.shared import Shared
 from loopfix.facts.types import DYNAMIC, STATIC, Type
 from loopfix.facts.values import (
@@ -18,6 +18,7 @@ from loopfix.facts.values import (
     Seq,
     Symbol,
     Value,
+    Variable,
 )
 from loopfix.interpreter import havoc
 from loopfix.interpreter.operators import truth
@@ -27,6 +28,7 @@ from loopfix.models.tracer import Model, Tracer
 from loopfix.specs import loops
 
 _CALLABLE = Function | Partial | Decorated
+_ORDER_KEEPERS = ("batch", "padded_batch", "repeat", "take", "prefetch", "cache")
 
 
 def new(t: Tracer, args: Arguments, element: Structure, kind: HandleKind = "dataset") -> Dataset:
@@ -111,6 +113,7 @@ def _source(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
         havoc.havoc(t, args.site, args.values())
     dataset = new(t, args, element)
     if symbol.name.endswith("from_tensor_slices"):
+        dataset.has_fixed_order = not any(isinstance(e, Variable) for e in leaves(args.first()))
         wholes = structures.types_in(structures.of_data(args.first()))
         dataset.length = next(
             (e.shape[0] for e in wholes if e.shape and e.shape[0] != STATIC), None
@@ -119,6 +122,10 @@ def _source(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
 
 
 def _counted(dataset: Dataset, source: Dataset, name: str, args: Arguments) -> Dataset:
+    dataset.has_fixed_order = source.has_fixed_order and name in _ORDER_KEEPERS
+    if "batch" in name:  # one batch may hold all the data
+        size = const_of(args.first())
+        dataset.has_fixed_order &= type(size) is int and size < (source.length or size + 1)
     if name in ("map", "shuffle", "prefetch", "cache"):
         dataset.length = source.length
         dataset.has_short_batch = source.has_short_batch and name != "map"  # which may pad it

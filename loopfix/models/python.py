@@ -6,6 +6,7 @@ from functools import partial
 
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.conversion import is_numpy, type_of
+from loopfix.facts.events import FirstBatch
 from loopfix.facts.marks import PROBED, Marks
 from loopfix.facts.queries import (
     const_of,
@@ -167,11 +168,24 @@ def _sequence(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
             return source
         iterator = Dataset("iterator", args.site, t.ctx, t.tick())
         iterator.element = source.element
+        is_older = t.ctx.loops and source.born <= t.ctx.loops[-1].born
+        iterator.has_fixed_order = bool(is_older) and source.has_fixed_order
         return iterator
     _note_iterated(t, args)
     items = containers.consume(t, args.first(), args.site)
     values = items.values[::-1] if symbol.name == "builtins.reversed" else items.values
     return Seq(kind, values, t.tick(), items.exact and kind != "set")
+
+
+def _next(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    iterator = args.first()
+    item = containers.next_of(t, iterator, args.site)
+    is_new = isinstance(iterator, Dataset) and iterator.born > args.started
+    if is_new and getattr(iterator, "has_fixed_order", False) and t.ctx.loops and t.mode == "eager":
+        taken = FirstBatch(args.site, t.ctx.loops[-1])
+        for tensor in tensors_in(item):
+            tensor.marks |= {taken}
+    return item
 
 
 def _note_iterated(t: Tracer, args: Arguments, first: int = 0) -> None:
@@ -301,7 +315,7 @@ MODELS: dict[str, Model] = {
     ),
     "builtins.str": lambda t, _, args: operators.text(*args.values()),
     "builtins.len": _len,
-    "builtins.next": lambda t, _, args: containers.next_of(t, args.first(), args.site),
+    "builtins.next": _next,
     "collections.deque": _deque,
     "itertools.count": lambda t, _, args: Seq("range", [Counter()], t.tick(), exact=False),
     "functools.partial": _partial,

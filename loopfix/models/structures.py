@@ -24,6 +24,7 @@ class Dataset(Handle):
 
     element: Structure = None
     length: int | None = None
+    has_fixed_order = False  # it has several elements, and each iterator begins with the same
     has_short_batch = False  # its last batch is surely smaller than the others
 
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from itertools import pairwise
 
-from loopfix.checks.reporting import Reporter, grouped
+from loopfix.checks.reporting import Reporter
 from loopfix.facts.events import Evaluation, How
 from loopfix.facts.graph import Tensors, ancestors, tensors_of
 from loopfix.facts.marks import UNSEEN
@@ -15,22 +14,28 @@ from loopfix.facts.values import Tensor
 
 def check(reporter: Reporter) -> None:
     runs = (each for each in reporter.events(Evaluation) if each.mode == "graph" and each.ctx.loops)
-    for together in grouped(runs, _pass_of):
-        once = [same[0] for same in grouped(together, lambda each: each.site.node)]
-        # A run between the two might start the iterator anew.
-        for pair in pairwise(once):
-            if any(map(_fetched_parts, pair)) and all(map(_is_in_sight, pair)):
-                needs = {each: ancestors(each.fetches, since=-1) for each in pair}
-                _check_pair(reporter, *pair, needs)
-                _check_pair(reporter, pair[1], pair[0], needs)
+    for pair in pairwise(runs):
+        is_sure = any(map(_fetched_parts, pair)) and all(map(_is_in_sight, pair))
+        if is_sure and _are_neighbours(*pair):
+            needs = {each: ancestors(each.fetches, since=-1) for each in pair}
+            _check_pair(reporter, *pair, needs)
+            _check_pair(reporter, pair[1], pair[0], needs)
 
 
-def _pass_of(run: Evaluation) -> Hashable:
-    return run.ctx.loops[-1], *((each.site.node, each.arm) for each in run.ctx.conditions)
+def _are_neighbours(first: Evaluation, second: Evaluation) -> bool:
+    """Any code between the two might start the iterator anew, and each session has its own."""
+    if (
+        first.ctx.activation is not second.ctx.activation
+        or first.ctx.conditions != second.ctx.conditions
+    ):
+        return False
+    sessions = {each.site.head.brief for each in (first, second) if each.how == "Session.run"}
+    return len(sessions) < 2 and second.site.place.line - first.site.place.end_line in (0, 1)
 
 
 def _is_in_sight(run: Evaluation) -> bool:
-    is_whole = all(isinstance(leaf, Tensor) for leaf in leaves(run.fetches))
+    """And whether it gives values, to be paired with others. A training step gives none."""
+    is_whole = all(isinstance(leaf, Tensor) and leaf.kind != "op" for leaf in leaves(run.fetches))
     return is_whole and UNSEEN not in marks_of(run.fetches)
 
 
@@ -47,7 +52,11 @@ def _check_pair(
             is_sibling = (
                 other.op == "get_next" and other.site == part.site and other.ctx is part.ctx
             )
-            is_fed = reporter.trace.is_used(other, How.CALLED)
+            between = (each for each in needs[first] if each.born >= other.born)
+            is_fed = any(
+                reporter.trace.is_used(each, How.CALLED) and other in ancestors(each, since=-1)
+                for each in between
+            )
             if is_sibling and not is_fed and other not in needs[second]:
                 earlier, later = needs
                 reporter.report(

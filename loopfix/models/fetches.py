@@ -49,7 +49,13 @@ def _fetched(call: cst.Call) -> list[cst.Name]:
 
 
 def _fed_with_themselves(call: cst.Call) -> Iterator[cst.BaseExpression]:
-    for feeds in (each.value for each in call.args if isinstance(each.value, cst.Dict)):
+    has_fetches = not nodes.dotted(call.func).endswith(".eval")
+    given = [
+        e.value
+        for at, e in enumerate(call.args)
+        if nodes.dotted(e.keyword) == "feed_dict" or (not e.keyword and at == has_fetches)
+    ]
+    for feeds in (each for each in given if isinstance(each, cst.Dict)):
         for entry in (each for each in feeds.elements if isinstance(each, cst.DictElement)):
             if isinstance(entry.key, cst.Name) and entry.key.value == nodes.dotted(entry.value):
                 yield entry.key

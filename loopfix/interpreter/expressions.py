@@ -13,8 +13,8 @@ import libcst as cst
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.context import TensorIf
 from loopfix.facts.events import How
-from loopfix.facts.queries import const_of, with_marks
-from loopfix.facts.values import NONE, UNKNOWN, Const, Map, Plain, Seq, SeqKind, Tensor, Value
+from loopfix.facts.queries import const_of, tensors_in, with_marks
+from loopfix.facts.values import NONE, UNKNOWN, Const, Map, Plain, Seq, SeqKind, Value
 from loopfix.interpreter import (
     attributes,
     containers,
@@ -169,8 +169,8 @@ def _dict(t: Machine, node: cst.Dict) -> Value:
     for element in node.elements:
         if isinstance(element, cst.DictElement):
             key = evaluate(t, element.key)
-            if isinstance(key, Tensor):
-                t.use(key, How.CALLED, t.site(element.key))  # it may be fed
+            for tensor in tensors_in(key):
+                t.use(tensor, How.CALLED, t.site(element.key))  # it may be fed
             containers.add_entry(result, containers.key_of(key), evaluate(t, element.value))
         else:
             containers.merge(result, evaluate(t, element.value))

@@ -25,9 +25,11 @@ def check(log: Log, savers: list[Term], partial: list[Term]) -> Iterator[Verdict
 
 
 def has_foreign_restore(log: Log) -> bool:
-    """Whether a saver may restore what it has not saved itself, under names from elsewhere."""
-    savers = dict.fromkeys(each.parts["self"].thing for each in log.by_head.get(".restore", ()))
-    return any(_foreign_loads(log, [each], []) for each in savers)
+    """Whether a saver may restore what this run has not saved, under names from elsewhere."""
+    restores = log.by_head.get(".restore", ())
+    may_resume = any(each.ctx and each.ctx.conditions for each in restores)
+    savers = dict.fromkeys(each.parts["self"].thing for each in restores)
+    return may_resume or any(_foreign_loads(log, [each], []) for each in savers)
 
 
 def _foreign_loads(log: Log, savers: list[Term], partial: list[Term]) -> list[Term]:

@@ -10,36 +10,42 @@ from loopfix.facts.terms import NAME, Log, Term
 from loopfix.facts.values import Symbol
 from loopfix.proof import listings
 from loopfix.proof.claim import Verdict, named
+from loopfix.proof.graphs import is_initializer
 from loopfix.proof.readers import Reader, only_shows, readers_of
-from loopfix.specs.graphs import GLOBAL, LOCAL, TRAINABLE, VARIABLE_KEYS, VARIABLE_LISTS
-from loopfix.specs.names import under
+from loopfix.specs.graphs import (
+    GLOBAL,
+    LOCAL,
+    TRAINABLE,
+    TRAINABLE_LISTS,
+    VARIABLE_KEYS,
+    VARIABLE_LISTS,
+)
 
 _BY_KEY = "tf.get_collection"
-_BY_POSITION = under("", "builtins.enumerate builtins.next builtins.iter Subscript item .pop")
-_LISTS = (*VARIABLE_LISTS, _BY_KEY)
 
 
 def check(log: Log, made: Term, now: VariableMade) -> Iterator[Verdict]:
     may_train = now.trainable is not False
     # Whoever reads a collection of the program's own has put it there, and so expects it.
     joined = (collections_of(now) & {GLOBAL}) | ({TRAINABLE} if may_train else set())
-    for listing in (each for head in _LISTS for each in log.by_head.get(head, ())):
+    for listing in log.steps:
         collection = collection_in(listing)
-        readers = _users(log, listing) if collection in joined else []
-        if not is_after(log, listing, made):
-            if readers and collection == TRAINABLE:
-                yield Verdict(
-                    f"{named(listing.site)} comes before it is made, and would not list it"
-                )
-        elif any(_goes_by_position(each, may_train) for each in readers):
-            yield Verdict(f"{named(listing.site)} would list it, and is paired off by position")
+        collection = collection or (TRAINABLE if listing.head.endswith(TRAINABLE_LISTS) else None)
+        if collection not in joined:
+            continue
+        readers, where = _users(log, listing), named(listing.site)
+        is_used = readers or listing.head == ".trainable_variables"  # whose result is not followed
+        if is_used and not is_after(log, listing, made):
+            if collection == TRAINABLE:
+                yield Verdict(f"{where} comes before it is made, and would not list it")
+        elif any(e.step.head == "builtins.zip" and not listings.treats_alike(e) for e in readers):
+            yield Verdict(f"{where} would list it, and is paired off by position")
+        elif not may_train and not all(map(_takes_any_variable, readers)):
+            yield Verdict(f"{where} would list it, though it may be meant as a constant")
 
 
-def _goes_by_position(reader: Reader, may_train: bool) -> bool:
-    """An author counts on a weight's place, but may not think of a fixed value as a variable."""
-    if reader.step.head == "builtins.zip":
-        return not listings.treats_alike(reader)
-    return not may_train and reader.step.head in _BY_POSITION
+def _takes_any_variable(reader: Reader) -> bool:
+    return reader.step.head in ("tf.train.Saver", "Add") or is_initializer(reader.step)
 
 
 def collections_of(event: VariableMade) -> set[str | None]:

@@ -37,13 +37,18 @@ def _sessions(log: Log) -> list[Term]:
 def check(log: Log, made: Term, now: VariableMade) -> Iterator[Verdict]:
     savers = [each for each in log.by_head.get("tf.train.Saver", ()) if _in_graph_of(each, now)]
     holders = [each for each in savers if _covers(log, each, made, now)]
-    if not holders and any(not _list_given(each) for each in savers):
+    if any(_is_for_all(each) for each in savers if each not in holders):
         yield Verdict("it is made after the saver, which does not hold it")
     # One for a part of a collection may hold it too.
     partial = [e for e in savers if e not in holders and _lists_after(log, e, made)]
     yield from checkpoints.check(log, holders, partial)
     if holders or is_used(log, made) or any(map(collection_in, log.steps)):
         yield from _initialized(log, made, now, checkpoints.calls_of(log, holders, ".restore"))
+
+
+def _is_for_all(saver: Term) -> bool:
+    given = _list_given(saver)
+    return not given or any(collection_in(each) == GLOBAL for each in _whole_lists(given))
 
 
 def _lists_after(log: Log, saver: Term, made: Term) -> bool:
@@ -55,7 +60,7 @@ def _initialized(
     log: Log, made: Term, now: VariableMade, restores: list[Term]
 ) -> Iterator[Verdict]:
     sessions = [each for head in FINALIZING_SESSIONS for each in log.by_head.get(head, ())]
-    is_automatic = any(_OWN_START.isdisjoint(each.parts) for each in sessions)
+    is_automatic = any(_OWN_START.isdisjoint(e.parts) and _in_graph_of(e, now) for e in sessions)
     if is_automatic and collections_of(now) & {GLOBAL, LOCAL}:
         return
     built = [each for each in log.steps if is_initializer(each)]
@@ -88,15 +93,35 @@ def _whole_lists(given: Term) -> Iterator[Term]:
 def _in_time(log: Log, made: Term, starters: set[Term]) -> Iterator[Verdict]:
     frames = (f for e in readers_of(log, made) if e.step.ctx for f in e.step.ctx.frames())
     needing = _all_made_from(log, {made, *(frame.term for frame in frames if frame.term)})
-    started: set[Term | None] = set()
+    started: list[Term] = []
+    has_several = len({each.site for each in _sessions(log)}) > 1
     for effect in log.effects:
         session = _session_of(effect)
         if effect in starters or not starters.isdisjoint(computed_from(effect.parts.values())):
-            started.add(session)
-        is_started = started & {session, None} if session else started
+            started.append(effect)
+        own = {session} if has_several else {session, None}
+        is_started = _surely_ran(
+            [e for e in started if not session or _session_of(e) in own], effect
+        )
         may_run = effect.head in _RUNS or (effect.role is Role.OPAQUE and session)
         if may_run and effect in needing and not is_started:
             yield Verdict(f"{named(effect.site)} needs it before an initializer has run")
+
+
+def _surely_ran(starts: list[Term], before: Term) -> bool:
+    """Whether one lies behind no test of its own, or one lies in each arm of a test."""
+    passed = {(each.site, each.arm) for each in before.ctx.conditions} if before.ctx else set()
+    arms = [
+        [
+            (e.site, e.arm)
+            for e in start.ctx.conditions
+            if e.kind == "test" and (e.site, e.arm) not in passed
+        ]
+        for start in starts
+        if start.ctx
+    ]
+    outermost = {each[0] for each in arms if each}
+    return [] in arms or any((site, 1 - arm) in outermost for site, arm in outermost)
 
 
 def _session_of(effect: Term) -> Term | None:

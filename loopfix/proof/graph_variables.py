@@ -33,7 +33,7 @@ def check(matcher: Matcher, was: VariableMade, now: VariableMade) -> Iterator[Ve
     yield from _not_written(matcher.before, was)
     if not is_found_again(matcher.before, was):
         yield from weights.check_gradient(matcher.before, was)
-    if _trains(matcher.before):
+    if (_trains if was.ctx.assumed else _may_train)(matcher.before):
         yield from weights.check_depth(was)
     is_listed = any(collection_in(step) == TRAINABLE for step in matcher.before.steps)
     if was.value.term and (is_listed or _may_train(matcher.before)):

@@ -50,7 +50,7 @@ def _finder(log: Log, variable: Term) -> Term | None:
             return finder
     for step in log.script_calls:
         callee = step.parts.get("callee") if step.role is Role.OPAQUE else None
-        prefix = "tf." if step.position >= variable.position else "tf.train."
+        prefix = "tf." if step.position >= variable.position else ("tf.train.", "tf.contrib.")
         name = callee.head.removeprefix(NAME) if callee and callee.head.startswith(NAME) else ""
         is_unknown = name.startswith(prefix) and name not in NEED_NO_NAMES
         # Such as `sorted`, whose key is not followed.

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 
 from loopfix.facts.context import Context, Frame
 from loopfix.facts.events import How, VariableMade
-from loopfix.facts.graph import walk
+from loopfix.facts.graph import feeding, walk
 from loopfix.facts.marks import STATEFUL, UNSEEN
-from loopfix.facts.queries import is_number
+from loopfix.facts.queries import const_of, is_number, marks_of
 from loopfix.facts.terms import LITERAL, NAME, Log, Role, Term
-from loopfix.facts.values import UNKNOWN, Decorated, Scope, Tensor, Variable
+from loopfix.facts.values import UNKNOWN, Decorated, Tensor, Value, Variable
 from loopfix.proof.claim import Verdict
 from loopfix.proof.matching import operands
 from loopfix.proof.readers import Reader, is_used, readers_of
@@ -36,7 +36,7 @@ def check_uses(log: Log, old: Term, was: VariableMade) -> Iterator[Verdict]:
     if was.trainable is False or not isinstance(was.value, Variable):
         return
     for use in log.uses.get(was.value, ()):
-        if use.how is How.REPLACED and isinstance(use.holder, Scope):
+        if use.how is How.REPLACED:
             name = use.site.brief
             yield Verdict(f"`{name}` may be only the start of a sum, which would now be trained")
     if "trainable" in was.args.bound():
@@ -82,10 +82,29 @@ def check_gradient(log: Log, was: VariableMade) -> Iterator[Verdict]:
     term = was.value.term
     if not term or was.trainable is False or not any(readers_of(log, term)):
         return
-    if is_asked and not _may_get_gradient(log, term, is_in_script=not was.ctx.assumed):
+    is_cut = is_asked and not _may_get_gradient(log, term, is_in_script=not was.ctx.assumed)
+    if is_cut or (was.mode == "graph" and _misses_each_loss(log, was.value)):
         yield Verdict("it is trainable but may get a gradient of None, and be meant as fixed")
     if any(has_own_gradient(reader.step.ctx) for reader in readers_of(log, term)):
         yield Verdict("a function with a gradient of its own may refuse the variable")
+
+
+def _misses_each_loss(log: Log, variable: Value) -> bool:
+    """The ops of a graph show which result of a loop it reaches, as the log's terms do not."""
+    calls = (each for head in GRADIENT_LISTS for each in log.by_head.get(head, ()))
+    given = [
+        each.value.args for each in calls if isinstance(each.value, Tensor) and each.value.args
+    ]
+    losses = [each.first() for each in given if type(each.get("xs")) is not Tensor]
+    found = [walk(loss, _passing) for loss in losses if type(loss) is Tensor]
+    is_whole = len(found) == len(losses) and UNSEEN not in marks_of(*losses)
+    return bool(found) and is_whole and not any(variable in each for each in found)
+
+
+def _passing(op: Tensor) -> list[Tensor]:
+    options = op.result_of and op.result_of.args
+    is_cut = op.op in STOPS or (options and const_of(options.get("back_prop"), True) is False)
+    return [] if is_cut else feeding(op)
 
 
 def has_own_gradient(ctx: Context | None) -> bool:
@@ -156,16 +175,16 @@ def check_depth(was: VariableMade) -> Iterator[Verdict]:
 
 def _counts_layers(frame: Frame, was: VariableMade) -> bool:
     """Only its names tell a stack of layers from one layer that is applied again and again."""
-    limit = frame.args.where("maximum_iterations") if frame.args else None
-    sites = getattr(frame.condition, "site", None), limit, frame.site
-    # The first line of a `for` holds its target.
-    texts = [each.chunk.text(each.node).partition("\n")[0] for each in sites if each]
+    sites = getattr(frame.condition, "site", None), frame.site
+    texts = [each.chunk.text(each.node) for each in sites if each]
+    if frame.is_autograph:  # its first line holds its target, and the others are its body
+        texts[-1] = texts[-1].partition("\n")[0]
     names = [
         *texts,
         was.site.name_given,
         *(each.function.name for each in frame.bodies if each.function),
     ]
-    return frame.is_loop and any(map(DEPTH_WORDS.search, names))
+    return frame.is_loop and "rnn" not in frame.api.lower() and any(map(DEPTH_WORDS.search, names))
 
 
 def is_left_out(log: Log, was: VariableMade) -> bool:

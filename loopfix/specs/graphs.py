@@ -42,6 +42,8 @@ VARIABLE_LISTS = {
     "tf.local_variables": LOCAL,
     "tf.trainable_variables": TRAINABLE,
 }
+# How the names end of the other calls that list what is trained: a scope's, or slim's.
+TRAINABLE_LISTS = ("trainable_variables", "get_model_variables")
 # What some calls that have no record, or a model of their own, are known to depend on.
 ALSO_READS = {
     **dict.fromkeys(CHECKPOINT_LOADS | FINALIZING_SESSIONS, Shared.FULL_NAMES),

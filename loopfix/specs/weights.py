@@ -13,4 +13,4 @@ LOOKUPS = frozenset("embedding_lookup gather gather_nd take".split())
 # The calls that give a gradient, or None, for each variable of a list.
 GRADIENT_LISTS = (".gradient", ".compute_gradients", "tf.gradients")
 # In the names of a loop over the layers of a stack.
-DEPTH_WORDS = re.compile("layer|depth|block", re.IGNORECASE)
+DEPTH_WORDS = re.compile(r"layer(?!s\.)|depth|block", re.IGNORECASE)

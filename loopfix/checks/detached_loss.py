@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from loopfix.checks import gradient_paths as paths
 from loopfix.checks.reporting import Reporter
-from loopfix.facts.events import Detached, GradientAsked, How, TapeUsed
+from loopfix.facts.events import Detached, GradientAsked, TapeUsed
 from loopfix.facts.graph import Tensors
-from loopfix.facts.marks import STATEFUL
 from loopfix.facts.queries import marks_of
 from loopfix.facts.values import Tensor, Variable
 
@@ -20,9 +19,8 @@ def check(reporter: Reporter) -> None:
         sources, clear = paths.named_sources(asked), paths.reached(asked)
         if watches and not (sources and all(isinstance(each, Variable) for each in sources)):
             continue
-        is_sure = paths.is_in_sight(asked, clear) or _are_private(reporter, asked, sources or [])
-        has_weights = any(isinstance(each, Variable) or each.op == "layer" for each in clear)
-        if not is_sure or has_weights or _may_open_later(asked, clear):
+        is_sure = paths.is_in_sight(asked, clear) and not _may_open_later(asked, clear)
+        if not is_sure or any(map(_may_hold_weights, clear)):
             continue
         cuts = [cut for cut in cuts if _hides(cut, sources)]
         if cuts:
@@ -46,10 +44,10 @@ def _hides(cut: Detached, sources: list[Tensor] | None) -> bool:
     )
 
 
-def _are_private(reporter: Reporter, asked: GradientAsked, sources: list[Tensor]) -> bool:
-    """Whether no unknown part of the loss can have been computed from these variables."""
-    is_shared = any(reporter.trace.is_used(e, How.KEPT, How.HANDED_OVER) for e in sources)
-    return bool(sources) and not is_shared and STATEFUL not in marks_of(asked.target)
+def _may_hold_weights(tensor: Tensor) -> bool:
+    """An assignment gives the variable itself, and an eager array is written in place."""
+    is_stored = tensor.updates == "variable" or tensor.kind == "array"
+    return is_stored or isinstance(tensor, Variable) or tensor.op == "layer"
 
 
 def _may_open_later(asked: GradientAsked, clear: Tensors) -> bool:

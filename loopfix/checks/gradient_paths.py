@@ -12,7 +12,7 @@ from loopfix.facts.events import GradientAsked
 from loopfix.facts.graph import Tensors, feeding, tensors_of, walk
 from loopfix.facts.marks import OWN_GRADIENT, UNSEEN
 from loopfix.facts.queries import const_of, leaves, marks_of
-from loopfix.facts.values import Tensor, Variable
+from loopfix.facts.values import Tensor, Value, Variable
 from loopfix.specs.gradients import SMOOTH, STOPS
 from loopfix.specs.makers import may_be_trained
 
@@ -66,7 +66,7 @@ def reached(asked: GradientAsked, passes: Callable[[Tensor], bool] = is_open) ->
     return walk(asked.target, lambda tensor: feeding(tensor) if passes(tensor) else ())
 
 
-def behind(tensor: Tensor) -> Tensors:
+def behind(tensor: Value) -> Tensors:
     """What a gradient would reach from a tensor, if no loop cut it."""
     return walk(tensor, lambda each: () if _is_stop(each) else feeding(each))
 

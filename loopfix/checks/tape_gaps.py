@@ -74,6 +74,8 @@ def _check_target(reporter: Reporter, entered: TapeUsed, asked: TapeUsed) -> Non
     target = asked.args.get("target")
     if not isinstance(target, Tensor) or not _is_new(target) or target.born < asked.tape.born:
         return
+    if entered.ctx.activation.yields:  # its block is still open where the items are used
+        return
     is_late = target.ctx.blocks == entered.ctx.blocks and target.frame is entered.ctx.frame
     if is_late and target.ctx.traced is entered.ctx.traced and not target.ctx.is_in("GradientTape"):
         reporter.report(

@@ -49,7 +49,8 @@ def check(reporter: Reporter) -> None:
 
 def _check_passes(reporter: Reporter, entered: TapeUsed, asked: TapeUsed) -> None:
     for loop in (each for each in asked.steady_in if each not in entered.ctx.loops):
-        if loop.count != 1 and not loop.has_tests and not asked.ctx.conditions_since(loop.ctx):
+        is_several = loop.count != 1 and (loop.count or loop.is_counted or loop.is_over_weights)
+        if is_several and not loop.has_tests and not asked.ctx.conditions_since(loop.ctx):
             _report(
                 reporter,
                 asked,

@@ -28,6 +28,7 @@ from loopfix.models.tracer import Model, Tracer
 from loopfix.specs import loops
 
 _CALLABLE = Function | Partial | Decorated
+_FEWEST_ROWS = 300  # that training data of an unknown length is taken to have
 _ORDER_KEEPERS = ("batch", "padded_batch", "repeat", "take", "prefetch", "cache")
 
 
@@ -125,7 +126,7 @@ def _counted(dataset: Dataset, source: Dataset, name: str, args: Arguments) -> D
     dataset.has_fixed_order = source.has_fixed_order and name in _ORDER_KEEPERS
     if "batch" in name:  # one batch may hold all the data
         size = const_of(args.first())
-        dataset.has_fixed_order &= type(size) is int and size < (source.length or size + 1)
+        dataset.has_fixed_order &= type(size) is int and size < (source.length or _FEWEST_ROWS)
     if name in ("map", "shuffle", "prefetch", "cache"):
         dataset.length = source.length
         dataset.has_short_batch = source.has_short_batch and name != "map"  # which may pad it

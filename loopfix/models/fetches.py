@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -11,6 +10,7 @@ import libcst as cst
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.flow_events import Rebound
 from loopfix.facts.values import Tensor
+from loopfix.models import loop_names
 from loopfix.models.tracer import Tracer
 from loopfix.source import nodes
 from loopfix.source.memo import by_node
@@ -25,12 +25,8 @@ def note_rebound(t: Tracer, args: Arguments) -> None:
         for key in _fed_with_themselves(call):
             t.emit(Rebound(args.site.at(key), t.ctx, t.mode, loop))
         results = _results_in(loop.site.node).get(call, ())
-        for name in (each for each in _fetched(call) if each.value in results):
-            if re.search(
-                rf"\b(?:global|nonlocal) .*\b{name.value}\b",
-                t.resolver.workspace.text(args.site.chunk.path),
-            ):
-                continue  # a call may give it a new tensor
+        rebound = (each for each in _fetched(call) if each.value in results)
+        for name in (each for each in rebound if loop_names.own_loops(t, each.value)):
             owner = scope.owner_of(name.value)
             tensor = owner.slots.get(name.value) if owner else None
             if isinstance(tensor, Tensor) and tensor.kind != "nest" and tensor.born <= loop.born:
@@ -64,29 +60,25 @@ def _fed_with_themselves(call: cst.Call) -> Iterator[cst.BaseExpression]:
 @by_node
 def _results_in(loop: cst.CSTNode) -> dict[cst.CSTNode, set[str]]:
     """For each call whose result is assigned again and again, the names that only it binds."""
-    if not isinstance(loop, (cst.For, cst.While)):
-        return {}
-    if any(isinstance(each, (cst.Break, cst.Return)) for each in nodes.statements(loop.body)):
-        return {}
     bound = Counter(map(nodes.dotted, nodes.targets(loop)))
     bound.update(nodes.words(loop.test) if isinstance(loop, cst.While) else ())  # it may end it
     return {
         each.value: {name for name in map(nodes.dotted, nodes.targets(each)) if bound[name] == 1}
-        for each in _repeated(loop.body, isinstance(loop, cst.For))
+        for each in _repeated(loop_names.body_of(loop), isinstance(loop, cst.For))
         if isinstance(each, cst.Assign)
     }
 
 
-def _repeated(block: cst.BaseSuite, is_counted: bool) -> Iterator[cst.CSTNode]:
+def _repeated(block: list[cst.CSTNode], is_counted: bool) -> Iterator[cst.CSTNode]:
     """What each pass runs, or every so many of a `for`. Any arm may end a `while`."""
-    for each in nodes.statements(block):
+    for each in block:
         yield each
         test = nodes.walk(each.test) if isinstance(each, cst.If) and is_counted else ()
         is_periodic = any(map(_is_remainder, test))
         if isinstance(each, (cst.With, cst.For, cst.If)) and (
             is_periodic or type(each) is not cst.If
         ):
-            yield from _repeated(each.body, is_counted)
+            yield from _repeated(nodes.statements(each.body), is_counted)
 
 
 def _is_remainder(node: cst.CSTNode) -> bool:

@@ -15,10 +15,8 @@ from loopfix.facts.terms import Role, Term
 from loopfix.facts.types import Type
 from loopfix.facts.values import NONE, UNKNOWN, Handle, Symbol, Tensor, Unknown, Value
 from loopfix.interpreter import havoc
-from loopfix.models import recorded, tensors, updates
+from loopfix.models import loop_names, recorded, tensors, updates
 from loopfix.models.tracer import Model, Tracer
-from loopfix.source import nodes
-from loopfix.source.memo import by_node
 from loopfix.specs import lookup
 from loopfix.specs.operands import doubted
 
@@ -48,7 +46,7 @@ def call_tape(t: Tracer, tape: Handle, name: str, args: Arguments) -> Value | No
     """A tape tells tensors apart by identity, and holds the variables that it has seen."""
     if name in ("watch", "reset"):
         given = args.written[0].node if 0 in args.written else None
-        steady = _steady_in(t, given)
+        steady = loop_names.steady_in(t, given)
         t.emit(TapeUsed(args.site, t.ctx, t.mode, tape, name, None, steady, args.first()))
     if name not in ("watch", "gradient", "jacobian", "batch_jacobian"):
         made = t.recorder.log.variables.values() if t.recorder and "watched" in name else ()
@@ -64,7 +62,9 @@ def call_tape(t: Tracer, tape: Handle, name: str, args: Arguments) -> Value | No
         if is_tensor(args.get("sources")) or not tape.option("watch_accessed_variables"):
             _note_asked(t, args, "target", "sources", None)
         plain = args if tape not in t.heap.exposed and len(args.values()) == 2 else None
-        steady = _steady_in(t, getattr(getattr(args.site.node, "func", None), "value", None))
+        steady = loop_names.steady_in(
+            t, getattr(getattr(args.site.node, "func", None), "value", None)
+        )
         t.emit(
             TapeUsed(args.site, t.ctx, t.mode, tape, name, plain, steady, None, _stepped(t, args))
         )
@@ -77,12 +77,6 @@ def call_tape(t: Tracer, tape: Handle, name: str, args: Arguments) -> Value | No
     return tensors.make(t, "gradient", args.site, [], typed, kind="nest", marks=marks)
 
 
-def _steady_in(t: Tracer, node: cst.CSTNode | None) -> tuple[PythonLoop, ...]:
-    name = node.value if isinstance(node, cst.Name) else ""  # any call may set an attribute
-    loops = (each for each in t.ctx.loops if name and each.ctx.activation is t.ctx.activation)
-    return tuple(loop for loop in loops if name not in _rebound_in(loop.site.node))
-
-
 def _stepped(t: Tracer, args: Arguments) -> dict[tuple[PythonLoop, str], tuple[Site, Value]]:
     written, sources = args.where("sources"), args.get("sources") or UNKNOWN
     if not written or t.recorder:
@@ -90,58 +84,13 @@ def _stepped(t: Tracer, args: Arguments) -> dict[tuple[PythonLoop, str], tuple[S
     is_listed = isinstance(written.node, (cst.List, cst.Tuple))
     items = [each.value for each in written.node.elements] if is_listed else [written.node]
     given = zip(items, (exact_items(sources) or ()) if is_listed else [sources], strict=False)
-    loops = [each for each in t.ctx.loops if each.ctx.activation is t.ctx.activation]
     return {
         (loop, node.value): (args.site.at(step), value)
         for node, value in given
-        for loop in loops
         if isinstance(node, cst.Name)
-        and (step := _step(loop.site.node, args.site.node, node.value))
+        for loop in loop_names.own_loops(t, node.value)
+        if (step := loop_names.step_after(loop.site.node, args.site.node, node.value))
     }
-
-
-def _step(loop: cst.CSTNode, call: cst.CSTNode, name: str) -> cst.CSTNode | None:
-    """The arithmetic that rebinds a name after a call, if a pass does nothing else to it."""
-    if not isinstance(loop, (cst.For, cst.While)):
-        return None
-    body = nodes.statements(loop.body)
-    binders = [each for each in (loop, *body) if name in _bound_by(each, loop)]
-    if not binders or not all(_builds_on(each, name) for each in binders):
-        return None
-    first = binders[0]
-    is_past = any(call in nodes.walk(each) for each in body[: body.index(first) + 1])
-    # A later call may make a variable of it again.
-    values = (each.value for each in binders if isinstance(each, cst.Assign))
-    return (
-        first
-        if is_past
-        and not any("Variable" in nodes.words(e) for e in values)
-        and _is_arithmetic(first)
-        else None
-    )
-
-
-def _bound_by(statement: cst.CSTNode, loop: cst.CSTNode) -> list[str]:
-    targets = nodes.own_targets(loop) if statement is loop else nodes.targets(statement)
-    return list(map(nodes.dotted, targets))
-
-
-def _is_arithmetic(statement: cst.CSTNode) -> bool:
-    return isinstance(statement, cst.AugAssign) or isinstance(
-        getattr(statement, "value", None), cst.BinaryOperation
-    )
-
-
-def _builds_on(statement: cst.CSTNode, name: str) -> bool:
-    reads = isinstance(statement, cst.Assign) and name in nodes.words(statement.value)
-    return reads or isinstance(statement, cst.AugAssign)
-
-
-@by_node
-def _rebound_in(loop: cst.CSTNode) -> frozenset[str]:
-    clauses = (each for each in nodes.walk(loop) if isinstance(each, cst.CompFor))
-    targets = [*nodes.targets(loop), *(each.target for each in clauses)]
-    return frozenset(word for each in targets for word in nodes.words(each))
 
 
 def _frozen_marks(args: Arguments) -> Marks:

@@ -42,6 +42,7 @@ from loopfix.facts.values import (
 from loopfix.interpreter import containers, havoc, operators, repetition
 from loopfix.interpreter.heap import any_of, join, present
 from loopfix.models import keras_inputs, python_uses, starts_missing, state, tensor_syntax, tensors
+from loopfix.models.loop_names import steady_in
 from loopfix.models.structures import Dataset
 from loopfix.models.tracer import Model, Tracer
 
@@ -168,8 +169,8 @@ def _sequence(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
             return source
         iterator = Dataset("iterator", args.site, t.ctx, t.tick())
         iterator.element = source.element
-        is_older = t.ctx.loops and source.born <= t.ctx.loops[-1].born
-        iterator.has_fixed_order = bool(is_older) and source.has_fixed_order
+        if source.has_fixed_order and t.ctx.loops and 0 in args.written:
+            iterator.has_fixed_order = t.ctx.loops[-1] in steady_in(t, args.written[0].node)
         return iterator
     _note_iterated(t, args)
     items = containers.consume(t, args.first(), args.site)

@@ -24,6 +24,7 @@ HISTORIC = {"The node … has inputs from different frames."}
 FAILS_AS = {"LF001": "LF002"}
 # These meet another rule's error first. Quoting one twice would mislead --traceback.
 FIXTURE_FAILS_AS = {
+    "keras/add_weight_in_cell_step": "LF004",  # as in any `call`
     "proofs/dtype_alias": "LF002",  # the variable's initial value
     "proofs/constant_flag_zero_passes": "LF005",  # a constant that is kept, like any tensor
     "proofs/write_then_overlapping_gathers": "LF112",  # this and the next three: a second read

@@ -8,7 +8,7 @@ from loopfix.facts.events import How, VariableMade
 from loopfix.facts.queries import const_of, is_none, is_plain
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import LITERAL, Log, Term
-from loopfix.facts.values import Instance, Tensor, Value
+from loopfix.facts.values import Function, Instance, Tensor, Value
 from loopfix.proof.claim import Claim, Verdict, named
 from loopfix.proof.readers import Reader, readers_of
 from loopfix.proof.rewrites import is_closed
@@ -88,3 +88,15 @@ def _converts(reader: Reader, was: VariableMade) -> bool:
         e.head.startswith(LITERAL) or isinstance(e.thing.value, Tensor) for e in operands
     )
     return step.head in _OPERATORS and is_simple and getattr(was.value, "dtype", None) == "float32"
+
+
+def check_moved(log: Log, was: VariableMade) -> Iterator[Verdict]:
+    """An `add_weight` that leaves `call`."""
+    initializer, name = was.args.keyword("initializer"), const_of(was.args.keyword("name"))
+    if was.trainable is not True:
+        yield Verdict("it would start once and never be trained, though it may be meant as noise")
+    if isinstance(initializer, (Instance, Function)):
+        yield Verdict("its initializer would run earlier, and may give another value then")
+    others = (each for each in log.variables.values() if each.site != was.site)
+    if name and any(const_of(each.args.keyword("name")) == name for each in others):
+        yield Verdict("another weight has its name, and may be the one that is meant")

@@ -79,6 +79,8 @@ def _start(matcher: Matcher, term: Term, was: VariableMade) -> Iterator[Verdict]
     start, log = term.parts.get(was.maker.value_parameter), matcher.before
     if was.maker.kind == "layer" and was.trainable is False and Shared.SEED in term.reads:
         yield Verdict("its weights are drawn once and never trained, though they may be noise")
+    if was.maker.kind == "weight":
+        yield from keras_weights.check_moved(log, was)
     for part in _may_vary(start, was) if start else ():
         is_draw = part.role is Role.DRAW or part.head.startswith("np.random.")
         if is_draw and not _may_change(log, part):

@@ -21,6 +21,8 @@ from loopfix.specs.gradients import STOPS
 from loopfix.specs.loops import LOOPS
 from loopfix.specs.weights import (
     ARITHMETIC,
+    BLANKS,
+    BOUNDS,
     DEPTH_WORDS,
     FACTORS,
     GRADIENT_LISTS,
@@ -48,8 +50,9 @@ def check_uses(log: Log, old: Term, was: VariableMade) -> Iterator[Verdict]:
 
 
 def _weighs_data(log: Log, variable: Term) -> bool:
-    """Whether it, or what ops make of it alone, meets other data in a product or a sum."""
-    pending, own = [variable], {variable}
+    """Whether it, or what ops make of it alone, meets other data in a product or a sum,
+    and never as a bound."""
+    pending, own, weighs = [variable], {variable}, False
     while pending:
         for reader in (e for e in readers_of(log, pending.pop()) if e.step not in own):
             if not isinstance(op := reader.step.value, Tensor):
@@ -58,13 +61,17 @@ def _weighs_data(log: Log, variable: Term) -> bool:
             if is_alone or (op.op in ("slice", "reshape", "tile") and _is_first(reader)):
                 own.add(reader.step)
                 pending.append(reader.step)
+            elif op.op in BOUNDS:
+                return False
             elif op.op in ARITHMETIC or _is_kernel(reader):
-                return True
-    return False
+                weighs = True
+    return weighs
 
 
 def _is_setting(operand: Term) -> bool:
-    return operand.head.startswith((LITERAL, NAME)) or is_number(operand.thing.value or UNKNOWN)
+    value = operand.thing.value or UNKNOWN
+    is_blank = isinstance(value, Tensor) and value.op in BLANKS
+    return operand.head.startswith((LITERAL, NAME)) or is_number(value) or is_blank
 
 
 def _is_first(reader: Reader) -> bool:
@@ -82,7 +89,9 @@ def check_gradient(log: Log, was: VariableMade) -> Iterator[Verdict]:
     term = was.value.term
     if not term or was.trainable is False or not any(readers_of(log, term)):
         return
-    is_cut = is_asked and not _may_get_gradient(log, term, is_in_script=not was.ctx.assumed)
+    is_in_script = is_asked and not was.ctx.assumed  # Keras takes its gradients out of sight
+    is_trained = is_asked or ".fit" in log.by_head
+    is_cut = is_trained and not _may_get_gradient(log, term, is_in_script=is_in_script)
     if is_cut or (was.mode == "graph" and _misses_each_loss(log, was.value)):
         yield Verdict("it is trainable but may get a gradient of None, and be meant as fixed")
     if any(has_own_gradient(reader.step.ctx) for reader in readers_of(log, term)):
@@ -182,6 +191,7 @@ def _counts_layers(frame: Frame, was: VariableMade) -> bool:
     names = [
         *texts,
         was.site.name_given,
+        str(const_of(was.args.keyword("name"))),
         *(each.function.name for each in frame.bodies if each.function),
     ]
     return frame.is_loop and "rnn" not in frame.api.lower() and any(map(DEPTH_WORDS.search, names))

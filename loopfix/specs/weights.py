@@ -9,6 +9,10 @@ PRODUCTS = frozenset(
     """MatrixMultiply matmul matvec einsum tensordot bias_add xw_plus_b convolution conv conv1d
     conv2d conv3d conv2d_transpose depthwise_conv2d""".split()
 )
+BOUNDS = frozenset(
+    "minimum maximum clip_by_value GreaterThan GreaterThanEqual LessThan LessThanEqual".split()
+)
+BLANKS = ("zeros", "ones", "zeros_like", "ones_like")
 LOOKUPS = frozenset("embedding_lookup gather gather_nd take".split())
 # The calls that give a gradient, or None, for each variable of a list.
 GRADIENT_LISTS = (".gradient", ".compute_gradients", "tf.gradients")

@@ -15,7 +15,7 @@ from loopfix.facts.values import Tensor
 def check(reporter: Reporter) -> None:
     runs = (each for each in reporter.events(Evaluation) if each.mode == "graph" and each.ctx.loops)
     for pair in pairwise(runs):
-        is_sure = any(map(_fetched_parts, pair)) and all(map(_is_in_sight, pair))
+        is_sure = any(map(_fetched_parts, pair)) and all(map(_gives_values, pair))
         if is_sure and _are_neighbours(*pair):
             needs = {each: ancestors(each.fetches, since=-1) for each in pair}
             _check_pair(reporter, *pair, needs)
@@ -24,17 +24,15 @@ def check(reporter: Reporter) -> None:
 
 def _are_neighbours(first: Evaluation, second: Evaluation) -> bool:
     """Any code between the two might start the iterator anew, and each session has its own."""
-    if (
-        first.ctx.activation is not second.ctx.activation
-        or first.ctx.conditions != second.ctx.conditions
-    ):
+    one, other = first.ctx, second.ctx
+    if one.activation is not other.activation or one.conditions != other.conditions:
         return False
     sessions = {each.site.head.brief for each in (first, second) if each.how == "Session.run"}
     return len(sessions) < 2 and second.site.place.line - first.site.place.end_line in (0, 1)
 
 
-def _is_in_sight(run: Evaluation) -> bool:
-    """And whether it gives values, to be paired with others. A training step gives none."""
+def _gives_values(run: Evaluation) -> bool:
+    """Whether it fetches known values, to be paired with others. A training step gives none."""
     is_whole = all(isinstance(leaf, Tensor) and leaf.kind != "op" for leaf in leaves(run.fetches))
     return is_whole and UNSEEN not in marks_of(run.fetches)
 
@@ -48,16 +46,8 @@ def _check_pair(
 ) -> None:
     """`second` fetches a part that `first` lacks, and lacks one that `first` needs."""
     for part in (each for each in _fetched_parts(second) if each not in needs[first]):
-        for other in needs[first]:
-            is_sibling = (
-                other.op == "get_next" and other.site == part.site and other.ctx is part.ctx
-            )
-            between = (each for each in needs[first] if each.born >= other.born)
-            is_fed = any(
-                reporter.trace.is_used(each, How.CALLED) and other in ancestors(each, since=-1)
-                for each in between
-            )
-            if is_sibling and not is_fed and other not in needs[second]:
+        for other in (each for each in needs[first] if _are_parts_of_one(each, part)):
+            if other not in needs[second] and not _may_be_fed(reporter, other, needs[first]):
                 earlier, later = needs
                 reporter.report(
                     "LF210",
@@ -72,3 +62,13 @@ def _check_pair(
                     note="Each run that needs any part of `get_next()` advances the iterator.",
                     advice="Fetch both in one `run`.",
                 )
+
+
+def _are_parts_of_one(tensor: Tensor, part: Tensor) -> bool:
+    return tensor.op == "get_next" and tensor.site == part.site and tensor.ctx is part.ctx
+
+
+def _may_be_fed(reporter: Reporter, part: Tensor, needed: Tensors) -> bool:
+    """Whether a feed may stand for it, or for something that is computed from it."""
+    keys = (each for each in needed if reporter.trace.is_used(each, How.CALLED))
+    return any(part in ancestors(each, since=-1) for each in keys)

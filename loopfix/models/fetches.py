@@ -45,11 +45,11 @@ def _fetched(call: cst.Call) -> list[cst.Name]:
 
 
 def _fed_with_themselves(call: cst.Call) -> Iterator[cst.BaseExpression]:
-    has_fetches = not nodes.dotted(call.func).endswith(".eval")
+    place = 0 if nodes.dotted(call.func).endswith(".eval") else 1
     given = [
         e.value
         for at, e in enumerate(call.args)
-        if nodes.dotted(e.keyword) == "feed_dict" or (not e.keyword and at == has_fetches)
+        if nodes.dotted(e.keyword) == "feed_dict" or (not e.keyword and at == place)
     ]
     for feeds in (each for each in given if isinstance(each, cst.Dict)):
         for entry in (each for each in feeds.elements if isinstance(each, cst.DictElement)):
@@ -74,10 +74,8 @@ def _repeated(block: list[cst.CSTNode], is_counted: bool) -> Iterator[cst.CSTNod
     for each in block:
         yield each
         test = nodes.walk(each.test) if isinstance(each, cst.If) and is_counted else ()
-        is_periodic = any(map(_is_remainder, test))
-        if isinstance(each, (cst.With, cst.For, cst.If)) and (
-            is_periodic or type(each) is not cst.If
-        ):
+        comes_again = not isinstance(each, cst.If) or any(map(_is_remainder, test))
+        if isinstance(each, (cst.With, cst.For, cst.If)) and comes_again:
             yield from _repeated(nodes.statements(each.body), is_counted)
 
 

@@ -62,9 +62,7 @@ def call_tape(t: Tracer, tape: Handle, name: str, args: Arguments) -> Value | No
         if is_tensor(args.get("sources")) or not tape.option("watch_accessed_variables"):
             _note_asked(t, args, "target", "sources", None)
         plain = args if tape not in t.heap.exposed and len(args.values()) == 2 else None
-        steady = loop_names.steady_in(
-            t, getattr(getattr(args.site.node, "func", None), "value", None)
-        )
+        steady = loop_names.steady_in(t, args.site.subject.node)
         t.emit(
             TapeUsed(args.site, t.ctx, t.mode, tape, name, plain, steady, None, _stepped(t, args))
         )

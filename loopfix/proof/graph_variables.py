@@ -10,7 +10,7 @@ from loopfix.facts.queries import const_of, is_none, marks_of
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import NAME, Log, Role, Term, computed_from
 from loopfix.facts.values import Tensor
-from loopfix.proof import listings, weights
+from loopfix.proof import gradients, listings, weights
 from loopfix.proof.claim import Verdict, named, wrong
 from loopfix.proof.graph_lists import collection_in
 from loopfix.proof.graphs import is_drawn_data
@@ -32,7 +32,7 @@ def check(matcher: Matcher, was: VariableMade, now: VariableMade) -> Iterator[Ve
         yield from _owned(matcher.before, was)
     yield from _not_written(matcher.before, was)
     if not is_found_again(matcher.before, was):
-        yield from weights.check_gradient(matcher.before, was)
+        yield from gradients.check(matcher.before, was)
     if (_trains if was.ctx.assumed else _may_train)(matcher.before):
         yield from weights.check_depth(was)
     is_listed = any(collection_in(step) == TRAINABLE for step in matcher.before.steps)
@@ -54,7 +54,7 @@ def is_found_again(log: Log, event: VariableMade) -> bool:
 def _starts(now: VariableMade) -> Iterator[Verdict]:
     if now.ctx.traced and now.ctx.traced.kind == "dataset":
         yield Verdict("it would still be made in a dataset's function")
-    if weights.has_own_gradient(now.ctx):
+    if gradients.has_own_gradient(now.ctx):
         yield Verdict("a function with a gradient of its own may refuse the variable")
     if _may_be_of_frame(now):
         yield Verdict("its initial value may depend on the loop")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from loopfix.facts.events import VariableMade
 from loopfix.facts.terms import Log, Term, computed_from
-from loopfix.proof import weights
+from loopfix.proof import gradients, weights
 from loopfix.proof.claim import Verdict, named
 from loopfix.proof.readers import ITERATIONS, Reader, only_shows, readers_of
 from loopfix.specs.weights import GRADIENT_LISTS
@@ -44,7 +44,7 @@ def check(log: Log, old: Term, was: VariableMade) -> Iterator[Verdict]:
             elif reader.step.head in _GRADIENTS and not _is_in_loss(log, was):
                 yield Verdict(f"{where} would have it trained, though the loss does not use it")
     yield from weights.check_uses(log, old, was)
-    yield from weights.check_gradient(log, was)
+    yield from gradients.check(log, was)
 
 
 def first_used(log: Log) -> Term | None:

@@ -10,7 +10,7 @@ from loopfix.facts.nests import leaves_held
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Log, Term
 from loopfix.facts.values import Class, Handle, Instance, Symbol, Value, Variable
-from loopfix.proof import listings, weights
+from loopfix.proof import gradients, listings, weights
 from loopfix.proof.claim import Claim, Verdict, named
 from loopfix.proof.matching import Matcher
 from loopfix.proof.readers import readers_of
@@ -54,7 +54,7 @@ def check(
     is_compiled_call = entry and entry.function and entry.function.decorated is not entry.function
     if family == "keras" and is_sublayer and not claim.dialect.keras2 and is_compiled_call:
         yield Verdict("Keras 3 would first build it within the trace, and `fit` would not train it")
-    if family == "none" and weights.is_left_out(matcher.before, was):
+    if family == "none" and gradients.is_left_out(matcher.before, was):
         yield Verdict("no gradient is asked for it, though it is made to be trained")
     if not holders and now.maker.kind != "weight":
         if family in ("keras", "module") or was.ctx.traced.kind == "keras":

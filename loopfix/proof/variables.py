@@ -9,6 +9,7 @@ from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Log, Role, Term, computed_from
 from loopfix.facts.values import Plain, Tensor
 from loopfix.proof import (
+    gradients,
     graph_lists,
     graph_start,
     graph_variables,
@@ -55,7 +56,7 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
             yield from owners.check(matcher, claim, old, was, now)
         elif is_mended and now.ctx.traced and not now.ctx.lifted:
             yield from owners.check_guard(after, now)
-        elif is_mended and was.mode == "eager" and weights.is_left_out(before, was):
+        elif is_mended and was.mode == "eager" and gradients.is_left_out(before, was):
             yield Verdict("it is made under a tape, and so may be meant to be trained")
         elif claim.ran and owners.is_tracked(after, now) and not owners.is_tracked(before, was):
             yield Verdict("its new owner would list it and save it, which it did not before")

@@ -7,17 +7,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from loopfix.facts.context import Context, Frame
+from loopfix.facts.context import Frame
 from loopfix.facts.events import How, VariableMade
-from loopfix.facts.graph import feeding, walk
+from loopfix.facts.graph import walk
 from loopfix.facts.marks import STATEFUL, UNSEEN
-from loopfix.facts.queries import const_of, is_number, marks_of
+from loopfix.facts.queries import const_of, is_number
 from loopfix.facts.terms import LITERAL, NAME, Log, Role, Term
-from loopfix.facts.values import UNKNOWN, Decorated, Tensor, Value, Variable
+from loopfix.facts.values import UNKNOWN, Tensor, Variable
 from loopfix.proof.claim import Verdict
 from loopfix.proof.matching import operands
 from loopfix.proof.readers import Reader, is_used, readers_of
-from loopfix.specs.gradients import STOPS
 from loopfix.specs.loops import LOOPS
 from loopfix.specs.weights import (
     ARITHMETIC,
@@ -25,13 +24,10 @@ from loopfix.specs.weights import (
     BOUNDS,
     DEPTH_WORDS,
     FACTORS,
-    GRADIENT_LISTS,
     LOOKUPS,
     PRODUCTS,
     SUMS,
 )
-
-_OWN_GRADIENT = ("custom_gradient", "recomputed")
 
 
 def check_uses(log: Log, old: Term, was: VariableMade) -> Iterator[Verdict]:
@@ -83,74 +79,6 @@ def _is_kernel(reader: Reader) -> bool:
     return op in PRODUCTS or (op in LOOKUPS and _is_first(reader))
 
 
-def check_gradient(log: Log, was: VariableMade) -> Iterator[Verdict]:
-    """A cut-off or a target that lacks `trainable=False` is listed, and gets no gradient."""
-    is_asked = any(head in log.by_head for head in GRADIENT_LISTS)
-    term = was.value.term
-    if not term or was.trainable is False or not any(readers_of(log, term)):
-        return
-    is_in_script = is_asked and not was.ctx.assumed  # Keras takes its gradients out of sight
-    is_trained = is_asked or ".fit" in log.by_head
-    is_cut = is_trained and not _may_get_gradient(log, term, is_in_script=is_in_script)
-    if is_cut or (was.mode == "graph" and _misses_each_loss(log, was.value)):
-        yield Verdict("it is trainable but may get a gradient of None, and be meant as fixed")
-    if any(has_own_gradient(reader.step.ctx) for reader in readers_of(log, term)):
-        yield Verdict("a function with a gradient of its own may refuse the variable")
-
-
-def _misses_each_loss(log: Log, variable: Value) -> bool:
-    """The ops of a graph show which result of a loop it reaches, as the log's terms do not."""
-    calls = (each for head in GRADIENT_LISTS for each in log.by_head.get(head, ()))
-    given = [
-        each.value.args for each in calls if isinstance(each.value, Tensor) and each.value.args
-    ]
-    losses = [each.first() for each in given if type(each.get("xs")) is not Tensor]
-    found = [walk(loss, _passing) for loss in losses if type(loss) is Tensor]
-    is_whole = len(found) == len(losses) and UNSEEN not in marks_of(*losses)
-    return bool(found) and is_whole and not any(variable in each for each in found)
-
-
-def _passing(op: Tensor) -> list[Tensor]:
-    options = op.result_of and op.result_of.args
-    is_cut = op.op in STOPS or (options and const_of(options.get("back_prop"), True) is False)
-    return [] if is_cut else feeding(op)
-
-
-def has_own_gradient(ctx: Context | None) -> bool:
-    calls = ctx.activation.chain() if ctx else ()
-    wrappers = (call.function.decorated for call in calls if call.function)
-    return any(isinstance(each, Decorated) and each.kind in _OWN_GRADIENT for each in wrappers)
-
-
-def _may_get_gradient(log: Log, variable: Term, *, is_in_script: bool) -> bool:
-    """Whether ops that pass a gradient on lead from it to a loss, or else to unseen callers."""
-    pending, seen = [variable], {variable}
-    while pending:
-        term = pending.pop()
-        if term.head in GRADIENT_LISTS or (term.role.is_ordered and not is_in_script):
-            return True
-        is_run = term.head in (".run", ".eval")
-        if not is_run and getattr(term.value, "op", "") not in STOPS and not _is_discrete(term):
-            users = _users(log, term, is_loss=term is not variable)
-            pending += users - seen
-            seen |= users
-    return False
-
-
-def _users(log: Log, term: Term, *, is_loss: bool) -> set[Term]:
-    """What a loop's function gives, the loop does."""
-    users = {e.step for e in readers_of(log, term) if is_loss or e.step.head not in GRADIENT_LISTS}
-    frame = term.ctx.frame if term.ctx and term.head == "result" else None
-    return users | {frame.term} if frame and frame.term else users
-
-
-def _is_discrete(term: Term) -> bool:
-    """No gradient goes through an integer, a bool or a string."""
-    dtype = getattr(term.value, "dtype", None) or "float32"
-    is_whole_loop = term.role.is_ordered  # whose term has only its first result for a value
-    return "float" not in dtype and "complex" not in dtype and not is_whole_loop
-
-
 def is_learned(log: Log, term: Term, event: VariableMade) -> bool:
     """Whether a random start is surely that of something to be learned."""
     is_local = "collections" in event.args.keywords or event.is_local
@@ -195,9 +123,3 @@ def _counts_layers(frame: Frame, was: VariableMade) -> bool:
         *(each.function.name for each in frame.bodies if each.function),
     ]
     return frame.is_loop and "rnn" not in frame.api.lower() and any(map(DEPTH_WORDS.search, names))
-
-
-def is_left_out(log: Log, was: VariableMade) -> bool:
-    """Whether it is made under a tape, whose gradients are for other variables only."""
-    is_source = any(use.how is How.CALLED for use in log.uses.get(was.value, ()))
-    return was.trainable is not False and was.ctx.is_in("GradientTape") and not is_source

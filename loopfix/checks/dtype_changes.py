@@ -134,6 +134,8 @@ def _report_clash(
         options = [start] * (is_numeric and (is_float(other.dtype) or not is_float(own.dtype)))
         # Between integers, the cast is the smaller change. NumPy's 64 bits are seldom a choice.
         is_start_first = is_float(other.dtype) and not (is_numpy(other.value) or narrowed)
+        # Data that is stored with 64 bits may not fit in 32.
+        is_start_first |= other.dtype == "int64" and getattr(other.value, "op", "") == "element"
         ordered = [*options, *casts] if is_start_first else [*casts, *options]
         _report(reporter, variable, f"meets {other.dtype}", ordered, op)
         return

@@ -17,7 +17,7 @@ _WORDING = {
     ),
     "index": (
         "a list or NumPy array cannot be indexed by `{}`, a symbolic tensor",
-        "Use `tf.gather(values, {})`.",
+        "For numbers or tensors, use `tf.gather(values, {})`.",
     ),
     "item": (
         "`{}` is a tensor, which takes no item assignment",

@@ -3,7 +3,7 @@
 # No gradient but zero passes these, and their authors know it.
 STOPS = frozenset(
     """stop_gradient argmax argmin argsort shape size rank zeros_like ones_like one_hot categorical
-    multinomial round rint floor ceil trunc sign floordiv floor_divide FloorDivide""".split()
+    multinomial round rint floor ceil sign floordiv FloorDivide""".split()
 )
 # A gradient surely passes these, to each operand that is a float.
 SMOOTH = frozenset(

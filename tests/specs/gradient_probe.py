@@ -24,6 +24,8 @@ BINARY = {
     "Subtract": operator.sub,
     "Multiply": operator.mul,
     "Divide": operator.truediv,
+    "FloorDivide": operator.floordiv,
+    "floordiv": tf.math.floordiv,
     "Power": operator.pow,
     "MatrixMultiply": operator.matmul,
     "add_n": lambda x, y: tf.add_n([x, y]),

@@ -186,6 +186,8 @@ def try_call(name, record, function, source, session, runs):
     # A call that is given `out` returns that very array.
     others = [each for each in given if each is not named.get("out")]
     gives = observe.what_it_gives(function, result, others, new_ops, record["gives"])
+    if session and isinstance(result, tf.Variable) and not variables:  # the call has made it
+        session.run(result.initializer)
     value = observe.evaluate(result, session) if runs or variables else None
     stateful = [op.type for op in new_ops if op.op_def.is_stateful]
     writes = {key for key, state in observe.shared_state().items() if state != shared[key]}

@@ -26,6 +26,8 @@ _BY_KEY = "tf.get_collection"
 
 def check(log: Log, made: Term, now: VariableMade) -> Iterator[Verdict]:
     may_train = now.trainable is not False
+    # Whoever calls `get_variable` knows that the graph lists the result.
+    may_be_constant = not may_train and now.maker.kind != "get_variable"
     # Whoever reads a collection of the program's own has put it there, and so expects it.
     joined = (collections_of(now) & {GLOBAL}) | ({TRAINABLE} if may_train else set())
     for listing in log.steps:
@@ -40,7 +42,7 @@ def check(log: Log, made: Term, now: VariableMade) -> Iterator[Verdict]:
                 yield Verdict(f"{where} comes before it is made, and would not list it")
         elif any(e.step.head == "builtins.zip" and not listings.treats_alike(e) for e in readers):
             yield Verdict(f"{where} would list it, and is paired off by position")
-        elif not may_train and not all(map(_takes_any_variable, readers)):
+        elif may_be_constant and not all(map(_takes_any_variable, readers)):
             yield Verdict(f"{where} would list it, though it may be meant as a constant")
 
 

@@ -99,12 +99,11 @@ def _in_time(log: Log, made: Term, starters: set[Term]) -> Iterator[Verdict]:
         session = _session_of(effect)
         if effect in starters or not starters.isdisjoint(computed_from(effect.parts.values())):
             started.append(effect)
-        own = {session} if has_several else {session, None}
-        is_started = _surely_ran(
-            [e for e in started if not session or _session_of(e) in own], effect
-        )
         may_run = effect.head in _RUNS or (effect.role is Role.OPAQUE and session)
-        if may_run and effect in needing and not is_started:
+        if not may_run or effect not in needing:
+            continue
+        own = {session} if has_several else {session, None}
+        if not _surely_ran([e for e in started if not session or _session_of(e) in own], effect):
             yield Verdict(f"{named(effect.site)} needs it before an initializer has run")
 
 

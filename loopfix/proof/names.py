@@ -49,7 +49,7 @@ def _finder(log: Log, variable: Term) -> Term | None:
         if finder := next(finders, None):
             return finder
     for step in log.script_calls:
-        callee = step.parts.get("callee") if step.role is Role.OPAQUE else None
+        callee = step.parts.get("callee")
         prefix = "tf." if step.position >= variable.position else ("tf.train.", "tf.contrib.")
         name = callee.head.removeprefix(NAME) if callee and callee.head.startswith(NAME) else ""
         is_unknown = name.startswith(prefix) and name not in NEED_NO_NAMES

@@ -48,8 +48,8 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
                 yield from graph_variables.check(matcher, was, now)
             if was.maker.kind != "get_variable":
                 yield from names.check(matcher, claim, old, new)
-            is_new = not graph_variables.is_found_again(after, now)
-            if is_mended and is_new and graph_start.is_in_program(after, now.ctx):
+            is_new = is_mended and not graph_variables.is_found_again(after, now)
+            if is_new and graph_start.is_in_program(after, now.ctx):
                 yield from graph_start.check(after, new, now)
                 yield from graph_lists.check(after, new, now)
         elif was.ctx.traced and was.ctx.traced.kind != (now.ctx.traced and now.ctx.traced.kind):

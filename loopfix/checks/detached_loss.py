@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from loopfix.checks import gradient_paths as paths
 from loopfix.checks.reporting import Reporter
-from loopfix.facts.events import Detached, GradientAsked, TapeUsed
+from loopfix.facts.gradient_events import Detached, GradientAsked, TapeUsed
 from loopfix.facts.graph import Tensors
 from loopfix.facts.queries import marks_of
 from loopfix.facts.values import Tensor, Variable

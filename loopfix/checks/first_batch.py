@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from loopfix.checks import gradient_paths as paths
 from loopfix.checks.reporting import Reporter
-from loopfix.facts.events import FirstBatch, GradientAsked
+from loopfix.facts.flow_events import FirstBatch
+from loopfix.facts.gradient_events import GradientAsked
 from loopfix.facts.queries import marks_of
 from loopfix.facts.values import Variable
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 from loopfix.checks import gradient_paths as paths
 from loopfix.checks.reporting import Reporter, chain, is_sure, is_unconditional
 from loopfix.facts.context import Frame
-from loopfix.facts.events import GradientAsked
+from loopfix.facts.gradient_events import GradientAsked
 from loopfix.facts.graph import tensors_of
 from loopfix.facts.queries import is_same
 from loopfix.facts.values import Tensor
+from loopfix.specs.gradients import is_open
 
 
 def check(reporter: Reporter) -> None:
@@ -28,7 +29,7 @@ def _check_edge(reporter: Reporter, asked: GradientAsked, loop: Frame) -> None:
     def is_entry(tensor: Tensor) -> bool:
         return tensor.frame is loop and tensor.op in ("loop_var", "element")
 
-    within = paths.reached(asked, lambda tensor: paths.is_open(tensor) and not is_entry(tensor))
+    within = paths.reached(asked, lambda tensor: is_open(tensor) and not is_entry(tensor))
     across, sources = paths.reached(asked), paths.named_sources(asked) or []
     if not paths.is_in_sight(asked, within) or any(each in within for each in sources):
         return

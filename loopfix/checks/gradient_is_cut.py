@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from loopfix.checks import gradient_paths as paths
-from loopfix.checks.gradient_paths import Cut
 from loopfix.checks.reporting import Reporter, is_traced_in
-from loopfix.facts.events import GradientAsked
+from loopfix.facts.gradient_events import GradientAsked
 from loopfix.facts.graph import Tensors
 from loopfix.facts.repairs import MissingOption, Visit
 from loopfix.facts.values import Tensor
+from loopfix.specs.gradients import Cut, cut_at, is_open
 
 _WORDING = {
     "back_prop": (
@@ -47,11 +47,9 @@ def _cuts(asked: GradientAsked) -> list[Cut]:
     """The first on each way. An integer may be cast to a float after its loop."""
 
     def passes(tensor: Tensor) -> bool:
-        return paths.is_open(tensor) or (
-            tensor.op in ("cast", "argument", "part") and not paths.cut_at(tensor)
-        )
+        return is_open(tensor) or (tensor.op in ("cast", "argument", "part") and not cut_at(tensor))
 
-    return list(filter(None, map(paths.cut_at, paths.reached(asked, passes))))
+    return list(filter(None, map(cut_at, paths.reached(asked, passes))))
 
 
 def _is_missed(asked: GradientAsked, clear: Tensors, cut: Cut) -> bool:
@@ -65,7 +63,7 @@ def _is_missed(asked: GradientAsked, clear: Tensors, cut: Cut) -> bool:
 
 
 def _is_trained_freely(tensor: Tensor) -> bool:
-    return paths.is_trained(tensor) and not paths.cut_at(tensor)
+    return paths.is_trained(tensor) and not cut_at(tensor)
 
 
 def _report(reporter: Reporter, asked: GradientAsked, cut: Cut) -> None:

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
 
 from loopfix.checks.reporting import Reporter
 from loopfix.facts.context import Frame
-from loopfix.facts.dtypes import is_float
-from loopfix.facts.events import GradientAsked
+from loopfix.facts.gradient_events import GradientAsked
 from loopfix.facts.graph import Tensors, feeding, tensors_of, walk
 from loopfix.facts.marks import OWN_GRADIENT, UNSEEN
-from loopfix.facts.queries import const_of, leaves, marks_of
+from loopfix.facts.queries import leaves, marks_of
 from loopfix.facts.values import Tensor, Value, Variable
-from loopfix.specs.gradients import SMOOTH, STOPS
+from loopfix.specs.gradients import SMOOTH, is_open, is_stop
 from loopfix.specs.makers import may_be_trained
 
 # With the names that the trace gives to a row, a layer's result and a gradient.
@@ -22,40 +20,10 @@ _SMOOTH = SMOOTH | {"part", "layer", "gradients"}
 _BLIND = ("py_function", "batch", "first_step", "start")
 
 
-class Cut(NamedTuple):
-    kind: Literal["back_prop", "integer", "dataset"]
-    frame: Frame
-    tensor: Tensor
-
-
 def asked_for(reporter: Reporter) -> list[GradientAsked]:
     """The gradients that TensorFlow works out by itself all the way."""
     asked = reporter.events(GradientAsked)
     return [each for each in asked if OWN_GRADIENT not in marks_of(each.target)]
-
-
-def _is_stop(tensor: Tensor) -> bool:
-    return tensor.op in STOPS or tensor.updates == "variable" or tensor.dtype in ("bool", "string")
-
-
-def cut_at(tensor: Tensor) -> Cut | None:
-    """Why no gradient enters the loop of which this is a result."""
-    frame = tensor.result_of
-    if not frame or not frame.is_loop or frame.mode == "eager":
-        return None
-    if frame.args and const_of(frame.args.get("back_prop"), True) is False:
-        return Cut("back_prop", frame, tensor)
-    if frame.over == "dataset":
-        return Cut("dataset", frame, tensor)
-    return Cut("integer", frame, tensor) if _is_integer(tensor) else None
-
-
-def _is_integer(tensor: Tensor) -> bool:
-    return tensor.dtype is not None and not is_float(tensor.dtype)
-
-
-def is_open(tensor: Tensor) -> bool:
-    return not _is_stop(tensor) and not _is_integer(tensor) and not cut_at(tensor)
 
 
 def is_surely_open(tensor: Tensor) -> bool:
@@ -68,7 +36,7 @@ def reached(asked: GradientAsked, passes: Callable[[Tensor], bool] = is_open) ->
 
 def behind(tensor: Value) -> Tensors:
     """What a gradient would reach from a tensor, if no loop cut it."""
-    return walk(tensor, lambda each: () if _is_stop(each) else feeding(each))
+    return walk(tensor, lambda each: () if is_stop(each) else feeding(each))
 
 
 def is_in_sight(asked: GradientAsked, found: Tensors) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from loopfix.checks.reporting import Reporter, chain
 from loopfix.checks.tape_misuse import is_in_loop, plain_tapes
 from loopfix.core.sites import Site
-from loopfix.facts.events import TapeUsed
+from loopfix.facts.gradient_events import TapeUsed
 from loopfix.facts.queries import is_plain, leaves
 from loopfix.facts.repairs import Unwatched
 from loopfix.facts.values import UNKNOWN, Tensor, Value, Variable

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from loopfix.checks.reporting import Reporter, grouped
 from loopfix.core.sites import Site
-from loopfix.facts.events import TapeUsed
+from loopfix.facts.gradient_events import TapeUsed
 from loopfix.facts.queries import const_of
 from loopfix.facts.repairs import MissingOption, Visit
 from loopfix.facts.values import Const

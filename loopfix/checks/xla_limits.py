@@ -8,7 +8,8 @@ from loopfix.checks.reporting import Reporter, chain, is_unconditional
 from loopfix.checks.shape_changes import axis_concatenated
 from loopfix.checks.tensor_array_misuse import FILLS
 from loopfix.facts.context import Frame
-from loopfix.facts.events import ArrayAccess, GradientAsked
+from loopfix.facts.events import ArrayAccess
+from loopfix.facts.gradient_events import GradientAsked
 from loopfix.facts.graph import ancestors
 from loopfix.facts.indices import run_of, writes_past_end
 from loopfix.facts.queries import is_none

@@ -92,3 +92,12 @@ class Rebound(Event):
 
     loop: PythonLoop
     tensor: Tensor | None = None  # that is fetched; None for the key of a feed
+
+
+class FirstBatch(Mark):
+    """On what is computed from `next(iter(dataset))` in a loop, where the order is fixed."""
+
+    def __init__(self, site: Site, loop: PythonLoop) -> None:
+        super().__init__()
+        self.site = site
+        self.loop = loop

@@ -38,9 +38,7 @@ def _fetched(call: cst.Call) -> list[cst.Name]:
     if isinstance(call.func, cst.Attribute) and call.func.attr.value == "eval":
         written = [call.func.value]
     elif call.args and nodes.dotted(call.args[0].keyword) in ("", "fetches"):
-        first = call.args[0].value
-        items = first.elements if isinstance(first, (cst.List, cst.Tuple)) else ()
-        written = [each.value for each in items] or [first]
+        written = nodes.listed(call.args[0].value) or [call.args[0].value]
     return [each for each in written if isinstance(each, cst.Name)]
 
 
@@ -73,11 +71,8 @@ def _repeated(block: list[cst.CSTNode], is_counted: bool) -> Iterator[cst.CSTNod
     """What each pass runs, or every so many of a `for`. Any arm may end a `while`."""
     for each in block:
         yield each
-        test = nodes.walk(each.test) if isinstance(each, cst.If) and is_counted else ()
-        comes_again = not isinstance(each, cst.If) or any(map(_is_remainder, test))
+        comes_again = not isinstance(each, cst.If) or (
+            is_counted and nodes.has_remainder(each.test)
+        )
         if isinstance(each, (cst.With, cst.For, cst.If)) and comes_again:
             yield from _repeated(nodes.statements(each.body), is_counted)
-
-
-def _is_remainder(node: cst.CSTNode) -> bool:
-    return isinstance(node, cst.BinaryOperation) and isinstance(node.operator, cst.Modulo)

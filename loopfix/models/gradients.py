@@ -8,7 +8,8 @@ from loopfix.core.sites import Site
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.context import PythonLoop, StateMark
 from loopfix.facts.conversion import type_of
-from loopfix.facts.events import GradientAsked, How, TapeUsed
+from loopfix.facts.events import How
+from loopfix.facts.gradient_events import GradientAsked, TapeUsed
 from loopfix.facts.marks import Marks
 from loopfix.facts.queries import exact_items, is_tensor, leaves, marks_of
 from loopfix.facts.terms import Role, Term
@@ -17,6 +18,7 @@ from loopfix.facts.values import NONE, UNKNOWN, Handle, Symbol, Tensor, Unknown,
 from loopfix.interpreter import havoc
 from loopfix.models import loop_names, recorded, tensors, updates
 from loopfix.models.tracer import Model, Tracer
+from loopfix.source import nodes
 from loopfix.specs import lookup
 from loopfix.specs.operands import doubted
 
@@ -79,9 +81,10 @@ def _stepped(t: Tracer, args: Arguments) -> dict[tuple[PythonLoop, str], tuple[S
     written, sources = args.where("sources"), args.get("sources") or UNKNOWN
     if not written or t.recorder:
         return {}
-    is_listed = isinstance(written.node, (cst.List, cst.Tuple))
-    items = [each.value for each in written.node.elements] if is_listed else [written.node]
-    given = zip(items, (exact_items(sources) or ()) if is_listed else [sources], strict=False)
+    items = nodes.listed(written.node)
+    given = (
+        zip(items, exact_items(sources) or (), strict=False) if items else [(written.node, sources)]
+    )
     return {
         (loop, node.value): (args.site.at(step), value)
         for node, value in given

@@ -18,8 +18,9 @@ from loopfix.facts.context import (
     PythonLoop,
     VariableScope,
 )
-from loopfix.facts.events import Discarded, How, Misuse, PythonNeed, TapeUsed
+from loopfix.facts.events import Discarded, How, Misuse, PythonNeed
 from loopfix.facts.flow_events import BranchesTraced, Exit
+from loopfix.facts.gradient_events import TapeUsed
 from loopfix.facts.marks import NAMED
 from loopfix.facts.queries import (
     const_of,

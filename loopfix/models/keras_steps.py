@@ -6,7 +6,7 @@ from loopfix.core.sites import Site
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.context import Traced
 from loopfix.facts.conversion import type_of
-from loopfix.facts.events import GradientAsked
+from loopfix.facts.gradient_events import GradientAsked
 from loopfix.facts.keras_events import OtherBatch, StaleTrainable, Stepped
 from loopfix.facts.queries import (
     const_of,

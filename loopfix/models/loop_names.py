@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 import libcst as cst
 
@@ -16,7 +17,12 @@ def own_loops(t: Tracer, name: str) -> list[PythonLoop]:
     """The loops of the running function, if no other function can rebind the name."""
     loops = [each for each in t.ctx.loops if each.ctx.activation is t.ctx.activation]
     text = t.resolver.workspace.text(t.ctx.activation.chunk.path) if loops else ""
-    return [] if re.search(rf"(?:global|nonlocal) .*\b{name}\b", text) else loops
+    return [] if name in _declared_in(text) else loops
+
+
+@lru_cache(maxsize=8)
+def _declared_in(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", " ".join(re.findall(r"(?:global|nonlocal) (.*)", text))))
 
 
 def steady_in(t: Tracer, node: cst.CSTNode | None) -> tuple[PythonLoop, ...]:

@@ -6,7 +6,7 @@ from functools import partial
 
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.conversion import is_numpy, type_of
-from loopfix.facts.events import FirstBatch
+from loopfix.facts.flow_events import FirstBatch
 from loopfix.facts.marks import PROBED, Marks
 from loopfix.facts.queries import (
     const_of,
@@ -170,7 +170,7 @@ def _sequence(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
         iterator = Dataset("iterator", args.site, t.ctx, t.tick())
         iterator.element = source.element
         if source.has_fixed_order and t.ctx.loops and 0 in args.written:
-            iterator.has_fixed_order = t.ctx.loops[-1] in steady_in(t, args.written[0].node)
+            iterator.repeats_itself = t.ctx.loops[-1] in steady_in(t, args.written[0].node)
         return iterator
     _note_iterated(t, args)
     items = containers.consume(t, args.first(), args.site)
@@ -182,7 +182,7 @@ def _next(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
     iterator = args.first()
     item = containers.next_of(t, iterator, args.site)
     is_new = isinstance(iterator, Dataset) and iterator.born > args.started
-    if is_new and getattr(iterator, "has_fixed_order", False) and t.ctx.loops and t.mode == "eager":
+    if is_new and getattr(iterator, "repeats_itself", False) and t.ctx.loops and t.mode == "eager":
         taken = FirstBatch(args.site, t.ctx.loops[-1])
         for tensor in tensors_in(item):
             tensor.marks |= {taken}

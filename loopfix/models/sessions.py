@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.context import Context
-from loopfix.facts.events import Detached, Evaluation, Evaluator, How
+from loopfix.facts.events import Evaluation, Evaluator, How
+from loopfix.facts.gradient_events import Detached
 from loopfix.facts.marks import OPAQUE
 from loopfix.facts.queries import is_handle, is_none, leaves, tensors_in
 from loopfix.facts.shared import Shared

@@ -25,6 +25,7 @@ class Dataset(Handle):
     element: Structure = None
     length: int | None = None
     has_fixed_order = False  # it has several elements, and each iterator begins with the same
+    repeats_itself = False  # of an iterator: each pass of the loop makes one that begins alike
     has_short_batch = False  # its last batch is surely smaller than the others
 
 

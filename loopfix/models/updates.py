@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.conversion import dtype_named
-from loopfix.facts.events import ArrayAccess, Assignment, GradientAsked, How
+from loopfix.facts.events import ArrayAccess, Assignment, How
+from loopfix.facts.gradient_events import GradientAsked
 from loopfix.facts.graph import ancestors
 from loopfix.facts.queries import is_none, leaves, marks_of
 from loopfix.facts.shared import Shared

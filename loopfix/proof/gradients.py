@@ -8,12 +8,12 @@ from loopfix.facts.context import Context
 from loopfix.facts.events import How, VariableMade
 from loopfix.facts.graph import feeding, walk
 from loopfix.facts.marks import UNSEEN
-from loopfix.facts.queries import const_of, marks_of
+from loopfix.facts.queries import marks_of
 from loopfix.facts.terms import Log, Term
 from loopfix.facts.values import Decorated, Tensor, Value
 from loopfix.proof.claim import Verdict
 from loopfix.proof.readers import readers_of
-from loopfix.specs.gradients import STOPS
+from loopfix.specs.gradients import STOPS, is_open
 from loopfix.specs.weights import (
     GRADIENT_LISTS,
 )
@@ -49,9 +49,7 @@ def _misses_each_loss(log: Log, variable: Value) -> bool:
 
 
 def _passing(op: Tensor) -> list[Tensor]:
-    options = op.result_of and op.result_of.args
-    is_cut = op.op in STOPS or (options and const_of(options.get("back_prop"), True) is False)
-    return [] if is_cut else feeding(op)
+    return feeding(op) if is_open(op) else []
 
 
 def has_own_gradient(ctx: Context | None) -> bool:

@@ -8,21 +8,24 @@ from loopfix.facts.events import VariableMade
 from loopfix.facts.queries import const_of
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import NAME, Log, Role, Term, computed_from
-from loopfix.proof import checkpoints
 from loopfix.proof.claim import Claim, Verdict, named
 from loopfix.proof.matching import Matcher
 from loopfix.proof.placement import frames_left
 from loopfix.specs.graphs import NEED_NO_NAMES
 
 
-def check(matcher: Matcher, claim: Claim, old: Term, new: Term) -> Iterator[Verdict]:
-    """For a variable that is named after the scopes around it, its loop's among them."""
+def check(
+    matcher: Matcher, claim: Claim, old: Term, new: Term, restores: bool
+) -> Iterator[Verdict]:
+    """For a variable that is named after the scopes around it, its loop's among them.
+
+    `restores` says that a checkpoint from elsewhere may be loaded.
+    """
     log = matcher.before
     was, now = log.variables[old], matcher.after.variables[new]
     is_renamed = was.ctx.name_scopes != now.ctx.name_scopes
     has_left = bool(frames_left(was.ctx, now.ctx))
     is_mended = bool(claim.mended.touched_by(was.site))
-    restores = checkpoints.has_foreign_restore(log)
     looks = restores or bool(log.reads & {Shared.NAMES, Shared.FULL_NAMES})
     is_picked = restores or bool(log.reads & {Shared.FULL_NAMES, Shared.OPS})
     rival = _rival(log, old) if has_left else None

@@ -9,6 +9,7 @@ from loopfix.facts.shared import Shared
 from loopfix.facts.terms import Log, Role, Term, computed_from
 from loopfix.facts.values import Plain, Tensor
 from loopfix.proof import (
+    checkpoints,
     gradients,
     graph_lists,
     graph_start,
@@ -32,6 +33,7 @@ _PAIRING = ("builtins.zip", "builtins.dict", "builtins.enumerate")
 def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
     before, after = matcher.before, matcher.after
     pairs = [(old, matcher.partner[old]) for old in before.variables if old in matcher.partner]
+    restores = checkpoints.has_foreign_restore(before)
     for old, new in pairs:
         was, now = before.variables[old], after.variables.get(new)
         if not now:
@@ -47,7 +49,7 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
             if is_mended:
                 yield from graph_variables.check(matcher, was, now)
             if was.maker.kind != "get_variable":
-                yield from names.check(matcher, claim, old, new)
+                yield from names.check(matcher, claim, old, new, restores)
             is_new = is_mended and not graph_variables.is_found_again(after, now)
             if is_new and graph_start.is_in_program(after, now.ctx):
                 yield from graph_start.check(after, new, now)

@@ -142,10 +142,9 @@ class Chunk:
         return self.source.text[slice(*self.span(node))]
 
     def form(self, node: cst.CSTNode) -> Form:
-        if isinstance(node, cst.BaseExpression) and type(node) is not cst.Call:
-            operators = (getattr(each, "operator", None) for each in nodes.walk(node))
-            if any(isinstance(operator, cst.Modulo) for operator in operators):
-                return "periodic"
+        is_value = isinstance(node, cst.BaseExpression) and type(node) is not cst.Call
+        if is_value and nodes.has_remainder(node):
+            return "periodic"
         return _FORMS.get(type(node), "other")
 
     def head(self, node: cst.CSTNode) -> cst.CSTNode:

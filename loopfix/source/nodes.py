@@ -111,6 +111,15 @@ def operands(node: cst.CSTNode) -> list[cst.BaseExpression]:
     return []
 
 
+def listed(node: cst.CSTNode) -> list[cst.BaseExpression]:
+    """The items of a list or tuple that is written out, or none."""
+    return [each.value for each in node.elements] if isinstance(node, (cst.List, cst.Tuple)) else []
+
+
+def has_remainder(node: cst.CSTNode) -> bool:
+    return any(isinstance(getattr(each, "operator", None), cst.Modulo) for each in walk(node))
+
+
 def stepped(node: cst.CSTNode) -> cst.CSTNode | None:
     """The target of `x *= y`, or of an assignment such as `x = max(x * y, z)`."""
     if type(node) is cst.AugAssign:

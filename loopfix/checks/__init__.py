@@ -21,6 +21,7 @@ from loopfix.checks import (
     keras_input_loop,
     late_read,
     loop_signature,
+    made_each_pass,
     never_runs,
     python_on_tensor,
     rebound_tensor,
@@ -53,6 +54,7 @@ __all__ = ["Report", "run"]
 # Where two rules see one mistake, the earlier one reports it.
 _CHECKS = (
     variables,
+    made_each_pass,
     second_owner,
     keras_input_loop,
     recursion,

@@ -7,7 +7,7 @@ from loopfix.checks.tape_misuse import is_in_loop, plain_tapes
 from loopfix.core.sites import Site
 from loopfix.facts.gradient_events import TapeUsed
 from loopfix.facts.queries import is_plain, leaves
-from loopfix.facts.repairs import Unwatched
+from loopfix.facts.repairs import ReplacedVariable, Unrecorded, Unwatched
 from loopfix.facts.values import UNKNOWN, Tensor, Value, Variable
 from loopfix.specs.gradients import SMOOTH
 
@@ -86,6 +86,7 @@ def _check_target(reporter: Reporter, entered: TapeUsed, asked: TapeUsed) -> Non
             ctx=asked.ctx,
             related=[(entered.site, "the tape records here"), (asked.site.head, "this gives None")],
             advice="Compute all of the loss inside the `with` block.",
+            mistake=Unrecorded(entered.site, target.site),
         )
 
 
@@ -102,4 +103,5 @@ def _check_replaced(reporter: Reporter, entered: TapeUsed, asked: TapeUsed, watc
                 ctx=asked.ctx,
                 related=[(asked.site.head, "on the next pass this gives None")],
                 advice=f"Update it in place, with `{name}.assign(...)` or `assign_sub`.",
+                mistake=ReplacedVariable(loop.site, name),
             )

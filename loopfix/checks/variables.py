@@ -11,7 +11,7 @@ from loopfix.checks.reporting import Reporter, chain, grouped
 from loopfix.checks.variable_cases import Case, classify, restart_method
 from loopfix.core.findings import Severity
 from loopfix.core.sites import Site
-from loopfix.facts.events import VariableMade
+from loopfix.facts.events import Assignment, How, VariableMade
 from loopfix.facts.repairs import MisplacedVariable, Misplacement
 from loopfix.facts.values import Instance, Tensor
 
@@ -125,8 +125,6 @@ def _report(reporter: Reporter, cases: list[Case]) -> None:
     if argument and how in _ABOUT_THE_VALUE:
         site = argument
         related += _around_value(event, site)
-    restarts_by = restart_method(event, reporter.trace)
-    mistake = MisplacedVariable(how, [case.event for case in cases], visit, restarts_by)
     reporter.report(
         reporter.enabled(*wording.codes),
         wording.severity,
@@ -137,8 +135,22 @@ def _report(reporter: Reporter, cases: list[Case]) -> None:
         related=related,
         note=wording.note.format_map(words),
         advice=wording.advice.format_map(words) if ctx.frames() or ctx.traced else _FOR_A_RESULT,
-        mistake=None if how is Misplacement.DEPENDS_ON_LOOP else mistake,
+        mistake=_mistake(reporter, cases),
     )
+
+
+def _mistake(reporter: Reporter, cases: list[Case]) -> MisplacedVariable:
+    (how, event, visit), events = cases[0], [case.event for case in cases]
+    uses = [use for each in events for use in reporter.trace.uses.get(each.value, ())]
+    written = {use.site for use in uses if use.how is How.WRITTEN}
+    writes = []
+    for each in reporter.events(Assignment) if written else ():
+        # What one write gives may be written to again.
+        if each.site in written or getattr(each.target, "site", None) in written:
+            written.add(each.site)
+            writes.append(each)
+    restarts_by = restart_method(event, reporter.trace)
+    return MisplacedVariable(how, events, visit, restarts_by, uses, writes)
 
 
 def _subject(site: Site, event: VariableMade) -> str:

@@ -157,6 +157,7 @@ class Assignment(Event):
 
     target: Value
     operand: Site | None
+    args: Arguments
 
 
 @dataclass(eq=False)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from loopfix.core.sites import Site
 from loopfix.facts.context import Frame, PythonLoop
-from loopfix.facts.events import Event
+from loopfix.facts.events import Event, VariableMade
 from loopfix.facts.marks import Mark
 from loopfix.facts.values import Tensor, Value
 
@@ -92,6 +92,15 @@ class Rebound(Event):
 
     loop: PythonLoop
     tensor: Tensor | None = None  # that is fetched; None for the key of a feed
+
+
+@dataclass(eq=False)
+class UpdatedOnce(Event):
+    """The last thing that a pass of an eager loop does with an object that it has made."""
+
+    made: VariableMade
+    loop: PythonLoop
+    trains_older: bool  # the loop's gradients are all for what is older than it
 
 
 class FirstBatch(Mark):

@@ -7,11 +7,13 @@ from typing import NamedTuple
 from loopfix.facts.context import Frame
 from loopfix.facts.events import ArrayAccess
 from loopfix.facts.queries import const_of, is_same
+from loopfix.facts.terms import LITERAL, Role
 from loopfix.facts.values import UNKNOWN, Tensor, Value
 
 _SIGNS = {"Add": 1, "add": 1, "Subtract": -1, "subtract": -1}
 # How far the last value that passes a test lies from its bound.
 _TESTS = {"LessThan": -1, "less": -1, "LessThanEqual": 0, "less_equal": 0}
+_TESTS_DOWN = {"GreaterThan": 1, "greater": 1, "GreaterThanEqual": 0, "greater_equal": 0}
 
 
 class Sum(NamedTuple):
@@ -55,6 +57,11 @@ def sum_of(value: Value | None, depth: int = 6) -> Sum:
                 return left.plus(_SIGNS[value.op] * right.offset)
             if left.base is None and _SIGNS[value.op] > 0:
                 return right.plus(left.offset)
+    if value and (term := value.term) and term.head in _SIGNS and term.role is Role.PURE and depth:
+        first, second = term.parts.values()  # Python's own arithmetic, which only a proof logs
+        number = second.head.removeprefix(LITERAL)
+        if first.thing.value and number.isdigit():
+            return sum_of(first.thing.value, depth - 1).plus(_SIGNS[term.head] * int(number))
     return Sum(value or UNKNOWN, 0)
 
 
@@ -86,7 +93,35 @@ def bounds_of(index: Value | None) -> tuple[Sum, Sum | None]:
     numbers = _numbers_of(counter)
     if len(numbers) == 3 and numbers[2] == Sum(None, -1):
         return numbers[1].plus(offset + 1), numbers[0].plus(offset)
+    if isinstance(counter, Tensor) and (least := _least_of(counter)):
+        return least.plus(offset), sum_of(counter.link[0]).plus(offset)
     return sum_of(index), sum_of(index)
+
+
+def loop_counted(index: Value | None) -> Frame | None:
+    """The loop in which an index is another on each iteration."""
+    counter = sum_of(index).base
+    is_down = isinstance(counter, Tensor) and _steps_by(counter) == -1
+    return getattr(counter, "frame", None) if is_down or run_of(index) else None
+
+
+def _steps_by(counter: Tensor) -> int | None:
+    is_carried = counter.op == "loop_var" and len(counter.link) == 2
+    return sum_of(counter.link[1]).beyond(Sum(counter, 0)) if is_carried else None
+
+
+def _least_of(counter: Tensor) -> Sum | None:
+    """Of one that a `while` counts down."""
+    return _last_of(counter, _TESTS_DOWN) if _steps_by(counter) == -1 else None
+
+
+def _last_of(counter: Tensor, tests: dict[str, int]) -> Sum | None:
+    test = counter.frame and counter.frame.condition
+    if not isinstance(test, Tensor) or test.op not in tests or len(test.must_agree) != 2:
+        return None
+    tested, bound = map(sum_of, test.must_agree)
+    ahead = tested.beyond(Sum(counter, 0))
+    return None if ahead is None else bound.plus(tests[test.op] - ahead)
 
 
 def _numbers_of(counter: Value | None) -> list[Sum]:
@@ -107,14 +142,6 @@ def _over_range(counter: Tensor, frame: Frame) -> Run | None:
 
 
 def _while_below(counter: Tensor, frame: Frame) -> Run | None:
-    if counter.op != "loop_var" or len(counter.link) != 2:
+    if _steps_by(counter) != 1:
         return None
-    start, following = map(sum_of, counter.link)
-    if following.beyond(Sum(counter, 0)) != 1:
-        return None
-    test, last = frame.condition, None
-    if isinstance(test, Tensor) and test.op in _TESTS and len(test.must_agree) == 2:
-        tested, bound = map(sum_of, test.must_agree)
-        if (ahead := tested.beyond(Sum(counter, 0))) is not None:
-            last = bound.plus(_TESTS[test.op] - ahead)
-    return Run(frame, start, last)
+    return Run(frame, sum_of(counter.link[0]), _last_of(counter, _TESTS))

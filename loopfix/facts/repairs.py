@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from enum import IntEnum, auto
 from typing import Literal, NamedTuple
 
@@ -11,6 +12,7 @@ from loopfix.facts.arguments import Arguments
 from loopfix.facts.call_events import Called
 from loopfix.facts.context import Context, Frame, PythonLoop
 from loopfix.facts.events import (
+    Assignment,
     Callback,
     CallbackGiven,
     Discarded,
@@ -18,6 +20,7 @@ from loopfix.facts.events import (
     OpBuilt,
     PythonUse,
     Store,
+    Use,
     VariableMade,
 )
 from loopfix.facts.types import Shape
@@ -42,6 +45,7 @@ class Misplacement(IntEnum):
     MADE_ONCE = auto()
     EACH_ITERATION = auto()
     EACH_CALL = auto()
+    EACH_PASS = auto()
 
 
 class MisplacedVariable(NamedTuple):
@@ -49,6 +53,8 @@ class MisplacedVariable(NamedTuple):
     events: list[VariableMade]
     visit: Visit  # the creation of the variable, or of the object that owns it
     restarts_by: str = ""  # the method that starts it afresh, if it is one call's running total
+    uses: Sequence[Use] = ()
+    writes: Sequence[Assignment] = ()  # those of the uses that are an `assign` or its kin
 
 
 class MisplacedConstant(NamedTuple):
@@ -244,6 +250,16 @@ class ManyAnswers(NamedTuple):
     loop: Frame | None
 
 
+class Unrecorded(NamedTuple):
+    tape: Site
+    loss: Site  # which is computed after the tape's block
+
+
+class ReplacedVariable(NamedTuple):
+    loop: Site
+    name: str
+
+
 class Unwatched(NamedTuple):
     tape: Site  # in its `with`
     source: Site
@@ -266,6 +282,7 @@ Mistake = (
     | PythonOnTensor | EarlyValue | NoStartValue | EarlyReturn | OtherBrackets
     | CalledEarly | OtherArity | Swapped | OtherRank | ManyAnswers
     | UncarriedOutput | UndeclaredStates | UnpairedState | WideArguments
+    | Unrecorded | ReplacedVariable
     | Unwatched | FewerNames | NotReturned | LostCopy | Retraced | RepeatedCell
 )  # fmt: skip
 

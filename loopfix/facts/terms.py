@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Container, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
@@ -94,14 +94,14 @@ VARIABLE_COUNT = "variables"
 CONTENTS = "contents"
 
 
-def computed_from(terms: Iterable[Term]) -> Iterator[Term]:
+def computed_from(terms: Iterable[Term], up_to: Container[str] = ()) -> Iterator[Term]:
     """The terms, and those that flow into them. What an effect was given does not."""
     pending = list(terms)
     seen = set(pending)
     while pending:
         term = pending.pop()
         yield term
-        if not term.role.is_ordered:
+        if not term.role.is_ordered and term.head not in up_to:
             fresh = [part for part in term.parts.values() if part not in seen]
             seen.update(fresh)
             pending += fresh

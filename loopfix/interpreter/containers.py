@@ -17,7 +17,6 @@ from loopfix.facts.queries import (
     const_of,
     exact_items,
     is_none,
-    is_number,
     is_plain,
     is_tensor,
     leaves,
@@ -43,7 +42,7 @@ from loopfix.facts.values import (
     Value,
 )
 from loopfix.interpreter import havoc
-from loopfix.interpreter.heap import MOST_ITEMS, any_of, join, maybe, present, shortened
+from loopfix.interpreter.heap import MOST_ITEMS, any_of, join, maybe, one_of, present, shortened
 from loopfix.interpreter.machine import Machine
 
 
@@ -245,12 +244,7 @@ def _get_item(t: Machine, base: Value, index: Value, parts: list[Value], site: S
 
 
 def _any_entry(mapping: Map, marks: Marks) -> Value:
-    """A table of Python's numbers, such as a vocabulary, gives one whatever the key is."""
-    entries = [present(each) for each in mapping.slots.values()]
-    dtypes = {type_of(each).dtype if is_number(each) else None for each in entries}
-    if len(dtypes) != 1 or None in dtypes:
-        return any_of(entries, marks)
-    return Plain("number", marks).changed(dtype=dtypes.pop())
+    return one_of([present(each) for each in mapping.slots.values()], marks)
 
 
 def put_item(t: Machine, base: Value, node: cst.Subscript, value: Value) -> None:

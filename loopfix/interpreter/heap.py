@@ -6,8 +6,9 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from loopfix.facts.context import Changes, Slot
+from loopfix.facts.conversion import type_of
 from loopfix.facts.marks import Marks
-from loopfix.facts.queries import marks_of, options_of
+from loopfix.facts.queries import is_number, marks_of, options_of
 from loopfix.facts.values import (
     ABSENT,
     UNKNOWN,
@@ -140,12 +141,20 @@ def join(values: Sequence[Value], *, all_run: bool = False) -> Value:
             options.append(value)
         if len(options) > _MOST_OPTIONS:
             every = [option for each in values for option in options_of(each)]
-            return any_of(every, marks_of(*every))
+            return one_of(every, marks_of(*every))
     if len(options) == 1:
         # Alike is not equal: the one that stands for several is computed in no one way.
         terms = {option.term for value in values for option in options_of(value)}
         return options[0] if len(terms) == 1 else options[0].changed(term=None)
     return Either(tuple(options))
+
+
+def one_of(values: Sequence[Value], marks: Marks) -> Value:
+    """Of many numbers, as a vocabulary's are, it is a number."""
+    dtypes = {type_of(each).dtype if is_number(each) else None for each in values}
+    if len(dtypes) != 1 or None in dtypes:
+        return any_of(values, marks)
+    return Plain("number", marks).changed(dtype=dtypes.pop())
 
 
 def any_of(values: Iterable[Value], marks: Marks) -> Unknown:

@@ -20,6 +20,7 @@ from loopfix.facts.queries import (
     leaves,
     marked,
     marks_of,
+    options_of,
     settled,
     with_marks,
 )
@@ -39,7 +40,7 @@ from loopfix.facts.values import (
     Value,
 )
 from loopfix.interpreter import containers, operators, repetition
-from loopfix.interpreter.heap import join, maybe, present
+from loopfix.interpreter.heap import join, maybe, one_of, present
 from loopfix.interpreter.machine import Flow, Machine
 from loopfix.source import nodes, scopes
 
@@ -259,6 +260,8 @@ def _of_loop(t: Machine, element: Value, loop: PythonLoop) -> Value:
     if isinstance(element, Const) or not is_plain(element) or t.recorder:
         return with_marks(element, frozenset([loop]))
     data = Plain(getattr(element, "kind", "data"), marks_of(element) | {loop})
+    if isinstance(number := one_of(options_of(element), data.marks), Plain):
+        data = number
     data.sources = element.sources
     if isinstance(element, Counter):
         data.counts, data.dtype, data.marks = loop, element.dtype, data.marks | {loop.counter}

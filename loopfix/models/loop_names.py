@@ -30,11 +30,11 @@ def steady_in(t: Tracer, node: cst.CSTNode | None) -> tuple[PythonLoop, ...]:
     if not isinstance(node, cst.Name):
         return ()
     loops = own_loops(t, node.value)
-    return tuple(loop for loop in loops if node.value not in _rebound_in(loop.site.node))
+    return tuple(loop for loop in loops if node.value not in rebound_in(loop.site.node))
 
 
 @by_node
-def _rebound_in(loop: cst.CSTNode) -> frozenset[str]:
+def rebound_in(loop: cst.CSTNode) -> frozenset[str]:
     clauses = (each for each in nodes.walk(loop) if isinstance(each, cst.CompFor))
     targets = [*nodes.targets(loop), *(each.target for each in clauses)]
     return frozenset(word for each in targets for word in nodes.words(each))

@@ -63,7 +63,7 @@ def note_assignment(t: Tracer, target: Value, args: Arguments, parameter: str) -
             for source in leaf.sources:
                 t.use(source, How.WRITTEN, args.site)
     operand = args.site.subject if parameter == "self" else args.where(parameter)
-    t.emit(Assignment(args.site, t.ctx, t.mode, target, operand))
+    t.emit(Assignment(args.site, t.ctx, t.mode, target, operand, args))
     if t.mode == "function":  # where a write runs although nothing depends on it
         state.note_effect(t, marks_of(*args.values()))
 

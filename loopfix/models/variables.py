@@ -31,7 +31,7 @@ from loopfix.facts.values import (
     Variable,
 )
 from loopfix.interpreter.operators import truth
-from loopfix.models import scopes, state, tensors
+from loopfix.models import lost_updates, scopes, state, tensors
 from loopfix.models.tracer import Tracer
 from loopfix.models.types import shape_given
 from loopfix.specs import makers, names
@@ -96,6 +96,8 @@ def _note(t: Tracer, event: VariableMade) -> None:
             t.remade.add(event.ctx.route(event.site))
     if t.ctx.frame or t.ctx.traced or getattr(event.initial, "result_of", None):
         t.emit(event)
+    elif t.ctx.loops and t.mode == "eager" and not t.recorder:
+        lost_updates.note(t, event)
     if t.recorder:
         t.notes.is_a(Role.VARIABLE)
         tensors.note_started(t)

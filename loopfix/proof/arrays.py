@@ -7,7 +7,7 @@ from itertools import combinations
 
 from loopfix.facts.conversion import type_of
 from loopfix.facts.graph import feeding, tensors_of, walk
-from loopfix.facts.indices import bounds_of, run_of, sum_of
+from loopfix.facts.indices import bounds_of, loop_counted, sum_of
 from loopfix.facts.queries import array_of, const_of, is_none, is_plain, leaves
 from loopfix.facts.terms import Log, Role, Term
 from loopfix.facts.types import is_fully_fixed
@@ -238,6 +238,6 @@ def _index(access: Term) -> Term:
 
 def _moves_on(write: Tensor) -> bool:
     """Whether each iteration that shares the array writes at the loop's own counter."""
-    run, array = run_of(write.args.get("index") if write.args else None), write.array
+    counted, array = loop_counted(write.args.get("index") if write.args else None), write.array
     loops = [each for each in write.ctx.loop_frames() if not array or array.born < each.born]
-    return not loops or (run is not None and [run.frame] == loops)
+    return not loops or [counted] == loops

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from loopfix.core.sites import Site
 from loopfix.facts.context import Frame, FrameMark
 from loopfix.facts.events import How, VariableMade
 from loopfix.facts.queries import const_of, is_none, marks_of
@@ -17,7 +18,7 @@ from loopfix.proof.graphs import is_drawn_data
 from loopfix.proof.matching import Matcher
 from loopfix.proof.owners import holders_of
 from loopfix.proof.sharing import entry_of
-from loopfix.specs.graphs import TRAINABLE
+from loopfix.specs.graphs import STATIC_READS, TRAINABLE
 from loopfix.specs.loops import PRIMED_LOOPS
 
 _TRAINING = (".minimize", ".compute_gradients", ".apply_gradients", "tf.gradients")
@@ -27,6 +28,8 @@ def check(matcher: Matcher, was: VariableMade, now: VariableMade) -> Iterator[Ve
     yield from _starts(now)
     if was.maker.kind == "get_variable":
         yield from _reused(matcher.before, was, now)
+    elif not was.ctx.regions():
+        return  # its helper makes the mended one too, but this one never failed
     else:
         yield from _made_once(matcher.before, was, now)
         yield from _owned(matcher.before, was)
@@ -153,7 +156,7 @@ def _is_found(log: Log, term: Term) -> bool:
 
 def _is_twin(log: Log, first: VariableMade, second: VariableMade) -> bool:
     """Whether two come from one line of a cell, whose weights are meant to serve every call."""
-    if first is second:
+    if first is second or _ordered_at(first) != _ordered_at(second):
         return False
     scope = second.ctx.variable_scope
     if scope and not is_none(scope.state.slots["reuse"]):
@@ -179,6 +182,17 @@ def _is_twin(log: Log, first: VariableMade, second: VariableMade) -> bool:
     return bool(is_layer and one and other and one is not other and one.receiver is other.receiver)
 
 
+def _ordered_at(event: VariableMade) -> Site:
+    """The call of a helper such as `weight_variable(shape)`, which only makes what it is told."""
+    site = event.site
+    for call in event.ctx.activation.chain():
+        is_told = call.function and not call.function.owner and call.function.signature.positional
+        if not is_told or not call.site or call.result is not event.value:
+            break
+        site = call.site
+    return site
+
+
 def _are_arms(first: Frame, second: Frame) -> bool:
     """Whether they belong to one call of a branch, of which only one arm runs."""
     return first.args is not None and first.args is second.args
@@ -201,7 +215,7 @@ def _may_be_of_frame(event: VariableMade) -> bool:
         and term.ctx
         and term.ctx.frame
         and not term.ctx.lifted
-        for term in _start_of(event)
+        for term in computed_from([event.initial.term], up_to=STATIC_READS)
     )
 
 

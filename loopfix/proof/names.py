@@ -55,7 +55,9 @@ def _finder(log: Log, variable: Term) -> Term | None:
         callee = step.parts.get("callee")
         prefix = "tf." if step.position >= variable.position else ("tf.train.", "tf.contrib.")
         name = callee.head.removeprefix(NAME) if callee and callee.head.startswith(NAME) else ""
-        is_unknown = name.startswith(prefix) and name not in NEED_NO_NAMES
+        is_unknown = (
+            name.startswith(prefix) and name not in NEED_NO_NAMES and ".layers." not in name
+        )
         # Such as `sorted`, whose key is not followed.
         has_key = "key" in step.parts and Shared.NAMES in log.reads
         if has_key or (is_unknown and step.site not in loops):

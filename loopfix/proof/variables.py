@@ -23,10 +23,8 @@ from loopfix.proof.claim import Claim, Verdict, named, touches
 from loopfix.proof.matching import Matcher
 from loopfix.proof.placement import frames_left
 from loopfix.proof.readers import readers_of
+from loopfix.specs.graphs import FED, STATIC_READS
 
-# Tensors that have a value only while the graph is run on some input.
-_FED = ("placeholder", "get_next", "features", "element", "argument", "batch", "Input")
-_STATIC = ("Attribute shape", "Attribute dtype", ".get_shape")
 _PAIRING = ("builtins.zip", "builtins.dict", "builtins.enumerate")
 
 
@@ -87,7 +85,8 @@ def _start(matcher: Matcher, term: Term, was: VariableMade) -> Iterator[Verdict]
     for part in _may_vary(start, was) if start else ():
         is_draw = part.role is Role.DRAW or part.head.startswith("np.random.")
         if is_draw and not _may_change(log, part):
-            if not weights.is_learned(log, term, was):
+            # A helper may also make variables outside the loop, which were always drawn once.
+            if was.ctx.regions() and not weights.is_learned(log, term, was):
                 yield Verdict(f"{named(part.site)} is drawn once, though it may be meant as noise")
         elif _may_change(log, part) or part.role in (Role.ACTION, Role.OPAQUE, Role.EFFECT):
             yield Verdict(f"it would take the value of {named(part.site, 'its input')} only once")
@@ -106,7 +105,7 @@ def _may_vary(start: Term, was: VariableMade) -> Iterator[Term]:
         term, is_data = pair = pending.pop()
         is_older = term.ctx is not None and term.ctx.frame is None
         is_data = is_data or isinstance(term.value, Plain)
-        if pair in seen or term.head in _STATIC or (is_data and is_older):
+        if pair in seen or term.head in STATIC_READS or (is_data and is_older):
             continue
         seen.add(pair)
         yield term
@@ -126,4 +125,4 @@ def _may_change(log: Log, part: Term) -> bool:
     # Python or unseen code that is given a tensor may make a feed of it.
     takers = (each.step for each in readers_of(log, part))
     is_key |= any(e.role is Role.OPAQUE or e.head in _PAIRING for e in takers)
-    return part.value.op.startswith(_FED) or is_fed_by_name or is_key or Shared.FILES in part.reads
+    return part.value.op.startswith(FED) or is_fed_by_name or is_key or Shared.FILES in part.reads

@@ -24,6 +24,7 @@ from loopfix.specs.weights import (
     BOUNDS,
     DEPTH_WORDS,
     FACTORS,
+    FOR_DECAY,
     LOOKUPS,
     PRODUCTS,
     SUMS,
@@ -83,7 +84,8 @@ def is_learned(log: Log, term: Term, event: VariableMade) -> bool:
     """Whether a random start is surely that of something to be learned."""
     is_local = "collections" in event.args.keywords or event.is_local
     is_weight = event.mode == "graph" and event.trainable is not False and not is_local
-    return is_weight and all(map(_takes_weight, readers_of(log, term)))
+    readers = (each for each in readers_of(log, term) if each.step.head not in FOR_DECAY)
+    return is_weight and all(map(_takes_weight, readers))
 
 
 def _takes_weight(reader: Reader) -> bool:
@@ -92,10 +94,16 @@ def _takes_weight(reader: Reader) -> bool:
     if not isinstance(op, Tensor):
         return reader.step.role is Role.PURE
     frame = op.ctx.frame
-    scales_data = op.op in FACTORS and any(frame and frame.varies in e.marks for e in op.inputs)
+    is_of_loop = any(frame and frame.varies in each.marks for each in op.inputs)
     # With a fixed matrix as the other factor, it may be noise that gets its correlation.
-    meets_data = UNSEEN in op.marks or sum(STATEFUL in each.marks for each in op.inputs) > 1
-    return scales_data or (meets_data and _is_kernel(reader)) or _adds_to_layer(op)
+    meets_data = (
+        UNSEEN in op.marks or is_of_loop or sum(STATEFUL in each.marks for each in op.inputs) > 1
+    )
+    return (
+        (is_of_loop and op.op in FACTORS)
+        or (meets_data and _is_kernel(reader))
+        or _adds_to_layer(op)
+    )
 
 
 def _adds_to_layer(op: Tensor) -> bool:

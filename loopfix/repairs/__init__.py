@@ -31,11 +31,13 @@ from loopfix.facts.repairs import (
     PythonOnTensor,
     RebuiltOps,
     RepeatedCell,
+    ReplacedVariable,
     Retraced,
     Swapped,
     UncarriedOutput,
     UndeclaredStates,
     UnpairedState,
+    Unrecorded,
     Unwatched,
     WideArguments,
     WrongOperand,
@@ -144,5 +146,9 @@ def _repair(mistake: Mistake, strategy: Strategy) -> Iterable[Candidate]:
             return [conditions.repair(mistake)]
         case Unwatched():
             return [tapes.repair(mistake)]
+        case Unrecorded():
+            return [tapes.taken_in(mistake)]
+        case ReplacedVariable():
+            return [tapes.assigned(mistake)]
         case RepeatedCell():
             return [cells.repair(mistake)]

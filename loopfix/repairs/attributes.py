@@ -24,7 +24,7 @@ from loopfix.source.tree import Tree
 _FIXED_FIELDS = re.compile(r"dataclass|NamedTuple|namedtuple|__slots__|attr\.s\b|attrs\.")
 _OLD_SUPER = re.compile(r"\bsuper\(\w")
 # The bases that take keywords alone, and that own no weights under names of their own.
-_PLAIN_KERAS = frozenset(["keras.Layer", "keras.layers.Layer", "keras.Model", "keras.models.Model"])
+PLAIN_KERAS = frozenset(["keras.Layer", "keras.layers.Layer", "keras.Model", "keras.models.Model"])
 _HIDES_ARGUMENTS = "Keras cannot save the arguments that the new `__init__` takes as `*args`"
 _INHERITED = frozenset(
     """weights variables name dtype input inputs output outputs losses updates metrics layers loss
@@ -37,6 +37,10 @@ _INHERITED = frozenset(
 
 def in_initializer(tree: Tree, method: cst.FunctionDef, calls: Sequence[Activation]) -> Destination:
     """At the end of `__init__`, which is written if need be. `calls` are those of the method."""
+    return holder_of(tree, method, calls).destination()
+
+
+def holder_of(tree: Tree, method: cst.FunctionDef, calls: Sequence[Activation]) -> Holder:
     function, instance = calls[0].function, calls[0].receiver
     parameters = nodes.parameter_names(method)
     if not function or not function.owner or not isinstance(instance, Instance) or not parameters:
@@ -46,10 +50,10 @@ def in_initializer(tree: Tree, method: cst.FunctionDef, calls: Sequence[Activati
             is_initializer = caller.function and caller.function.name == "__init__"
             if is_initializer and caller.receiver is call.receiver:
                 raise NoFixError("`__init__` itself runs the function")
-    return _Holder(tree, method, function.owner, instance).destination()
+    return Holder(tree, method, function.owner, instance)
 
 
-class _Holder:
+class Holder:
     """The class of a method, and one of its instances."""
 
     def __init__(self, tree: Tree, method: cst.FunctionDef, cls: Class, instance: Instance) -> None:
@@ -59,7 +63,7 @@ class _Holder:
         self.instance = instance
         self.owner = nodes.parameter_names(method)[0]
         self.node = cst.ensure_type(tree.scope(method), cst.ClassDef)
-        self.initializer = _initializer_of(self.node)
+        self.initializer = method_of(self.node, "__init__")
         self.heirs = self._heirs()
 
     def _heirs(self) -> list[cst.ClassDef]:
@@ -90,7 +94,7 @@ class _Holder:
             left=self.method,
             owner=self.owner,
             attribute=self._attribute,
-            require=self._require,
+            require=self.require,
             changes=_HIDES_ARGUMENTS if self._hides_arguments() else "",
         )
 
@@ -127,13 +131,13 @@ class _Holder:
         cls, made = self.cls, self.instance.site.node
         has_positional = isinstance(made, cst.Call) and any(not each.keyword for each in made.args)
         is_direct = len(cls.bases) == 1 and not isinstance(cls.bases[0], Class)
-        is_plain = is_direct and _PLAIN_KERAS.issuperset(cls.foreign_bases() or ["object"])
+        is_plain = is_direct and PLAIN_KERAS.issuperset(cls.foreign_bases() or ["object"])
         return is_plain and not has_positional and not self.heirs
 
     def _hides_arguments(self) -> bool:
         """Without a `get_config`, Keras reads a layer's arguments off the names in `__init__`."""
         bases = self.cls.foreign_bases()
-        if self.initializer or not bases or not _PLAIN_KERAS.issuperset(bases):
+        if self.initializer or not bases or not PLAIN_KERAS.issuperset(bases):
             return False
         classes = [each for each in self.cls.lineage() if isinstance(each, Class)]
         if any("get_config" in each.slots for each in classes):
@@ -157,30 +161,32 @@ class _Holder:
         taken |= _INHERITED if bases else set()
         prefixed = f"{self.method.name.value.strip('_')}_{wish.lstrip('_')}"
         # Any other base may have weights of its own, such as the `bias` of a `Dense`.
-        is_known = _PLAIN_KERAS.issuperset(bases - {"tf.Module"})
+        is_known = PLAIN_KERAS.issuperset(bases - {"tf.Module"})
         wishes = [wish, prefixed] if is_known and not keyword.iskeyword(wish) else [prefixed]
         options = chain(wishes, (f"{prefixed}_{number}" for number in count(2)))
         return next(option for option in options if option not in taken)
 
-    def _require(self, name: cst.Name, home: Scope) -> None:
+    def require(self, name: cst.Name, home: Scope, ready_in: Sequence[str] = ("__init__",)) -> None:
         tree, access = self.tree, self.tree.parents[name]
         if name.value != self.owner:
             ready_by = destinations.used_from(tree, self.node, home)
             destinations.require_bound(tree, name.value, home, ready_by)
-        elif isinstance(access, cst.Attribute) and self._is_set_later(access.attr.value):
-            raise NoFixError(f"`{nodes.dotted(access)}` is not ready at the end of `__init__`")
+        elif isinstance(access, cst.Attribute) and self._is_set_later(access.attr.value, ready_in):
+            raise NoFixError(
+                f"`{nodes.dotted(access)}` is not ready at the end of `{ready_in[-1]}`"
+            )
 
-    def _is_set_later(self, attribute: str) -> bool:
-        """Whether a method of the class other than `__init__`, such as `build`, sets it."""
-        tree = self.tree
+    def _is_set_later(self, attribute: str, ready_in: Sequence[str]) -> bool:
+        """Whether another method of the class sets it."""
+        tree, early = self.tree, [method_of(self.node, each) for each in ready_in]
         return any(
             nodes.dotted(target) == f"{self.owner}.{attribute}"
             and tree.is_within(target, self.node)
-            and tree.scope(target) is not self.initializer
+            and tree.scope(target) not in early
             for target in tree.attributes_set
         )
 
 
-def _initializer_of(node: cst.ClassDef) -> cst.FunctionDef | None:
+def method_of(node: cst.ClassDef, name: str) -> cst.FunctionDef | None:
     methods = [each for each in nodes.statements(node.body) if isinstance(each, cst.FunctionDef)]
-    return next((each for each in reversed(methods) if each.name.value == "__init__"), None)
+    return next((each for each in reversed(methods) if each.name.value == name), None)

@@ -31,6 +31,17 @@ def in_turn(attempts: Iterable[Attempt]) -> Iterator[Candidate]:
         raise NoFixError(reason)
 
 
+def or_else(usual: Attempt, other: Attempt) -> Iterator[Candidate]:
+    """The other attempt is made only if the usual one is refused."""
+    try:
+        yield from usual()
+    except NoFixError as refusal:
+        try:
+            yield from other()
+        except NoFixError:
+            raise refusal from None
+
+
 def sharing(intent: Intent, candidates: Iterable[Candidate]) -> Iterator[Candidate]:
     """The candidates, which share what `intent` does."""
     for each in candidates:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import libcst as cst
 
@@ -31,6 +32,8 @@ class Destination:
     attribute: Callable[[str, set[str]], str] | None = None  # names one, from a wish
     # Refuses a name that has no value there yet. Without it, the scope's own statements move too.
     require: Callable[[cst.Name, Scope], None] | None = None
+    # Spells a name that has no value there in another way, if it can.
+    stand_in: Callable[[cst.Name, Scope], Edit | None] | None = None
     changes: str = ""  # what putting lines there changes in any case
 
 
@@ -43,8 +46,14 @@ class Needed:
     shared: bool = False  # code that stays behind reads it too
 
 
-def needed_by(tree: Tree, cargo: Sequence[cst.CSTNode], destination: Destination) -> list[Needed]:
+class Needs(NamedTuple):
+    statements: list[Needed]
+    stand_ins: list[Edit]  # for the moved text alone
+
+
+def needed_by(tree: Tree, cargo: Sequence[cst.CSTNode], destination: Destination) -> Needs:
     found: dict[cst.CSTNode, Needed] = {}
+    stand_ins: list[Edit] = []
 
     def gather(node: cst.CSTNode) -> None:
         if binds_or_yields(node):
@@ -55,7 +64,9 @@ def needed_by(tree: Tree, cargo: Sequence[cst.CSTNode], destination: Destination
                 continue
             if name.value in ("super", "locals") or not isinstance(scope, Scope):
                 raise NoFixError(f"it reads `{name.value}`, which exists only where it is")
-            if _must_move(tree, name, scope, destination):
+            if destination.stand_in and (edit := destination.stand_in(name, scope)):
+                stand_ins.append(edit)
+            elif _must_move(tree, name, scope, destination):
                 statement, value = _assignment_of(tree, name, scope)
                 if statement not in found:
                     target = cst.ensure_type(target_of(statement), cst.Name)
@@ -72,7 +83,7 @@ def needed_by(tree: Tree, cargo: Sequence[cst.CSTNode], destination: Destination
             not any(tree.is_within(reference, node) for node in moving)
             for reference in tree.references(tree.scope(needed.statement), needed.target.value)
         )
-    return list(found.values())
+    return Needs(list(found.values()), stand_ins)
 
 
 def _must_move(tree: Tree, name: cst.Name, scope: Scope, destination: Destination) -> bool:

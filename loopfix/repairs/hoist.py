@@ -11,8 +11,8 @@ from loopfix.core.sites import Site
 from loopfix.facts.context import Activation, Context, Frame
 from loopfix.facts.repairs import Candidate, Intent, MisplacedConstant, Visit
 from loopfix.facts.values import Instance, Scope
-from loopfix.repairs import attributes, destinations, style
-from loopfix.repairs.choice import NoFixError, in_turn, sharing
+from loopfix.repairs import attributes, build_method, destinations, style
+from loopfix.repairs.choice import NoFixError, in_turn, or_else, sharing
 from loopfix.repairs.dependencies import Destination
 from loopfix.repairs.move import Cargo, move
 from loopfix.source import nodes
@@ -21,7 +21,7 @@ from loopfix.source.tree import Tree, locate
 _ALWAYS_SET = "it is stored exactly once, however often its loop or branch runs"
 _APART = "its function is defined apart from the loop"
 
-# Adapts cargo to the instance whose `__init__` it is bound for.
+# Adapts cargo to the instance that it is bound for.
 Adapt = Callable[[Tree, Cargo, Destination, Instance], Cargo]
 
 
@@ -104,7 +104,7 @@ def out_of_function(
     visits: Sequence[Visit],
     wish: str,
     start: Context,
-    adapt: Adapt | None = None,
+    adapt: Adapt = lambda _, cargo, *__: cargo,
     prepare: Callable[[Tree, Cargo], Cargo] = lambda _, cargo: cargo,
 ) -> Iterator[Candidate]:
     """Move to `__init__`, or beside the outermost function entered since `start`."""
@@ -123,10 +123,15 @@ def out_of_function(
     runs = [
         c for each in visits for c in each.ctx.activation.chain() if _definition(tree, c) is left
     ]
-    destination = attributes.in_initializer(tree, left, [holder, *runs])
-    if adapt:
-        cargo = [adapt(tree, each, destination, holder.receiver) for each in cargo]
-    return _moved(tree, cargo, destination)
+
+    def into(method: Callable[..., Destination], owner: Instance) -> Iterator[Candidate]:
+        destination = method(tree, left, [holder, *runs])
+        return _moved(tree, [adapt(tree, each, destination, owner) for each in cargo], destination)
+
+    return or_else(
+        partial(into, attributes.in_initializer, holder.receiver),
+        partial(into, build_method.in_build, holder.receiver),
+    )
 
 
 def _beside(tree: Tree, cargo: list[Cargo], left: cst.CSTNode) -> Iterator[Candidate]:

@@ -27,7 +27,19 @@ def repair(tree: Tree, item: cst.CSTNode, shape: Shape | None, ctx: Context) -> 
     name, value = item.value.value, statement.value
     if tree.resolve(item.value) is not tree.scope(item):
         raise NoFixError(f"`{name}` does not belong to this function")
-    parts = [each.slice for each in item.slice]
+    function, given = updated(tree, item, how, value, shape, ctx)
+    indent, lead = layout.indent_of(tree, statement), f"{name} = "
+    line = lead + style.bracketed(tree, f"{function}(", given, ")", indent, lead)
+    intent = Intent(changes=f"only the name `{name}` gets the new tensor", reaches_far=True)
+    used = given[0].partition("(")[0] if function.endswith("transpose") else function
+    return Candidate(f"use `{used}`", (tree.replace(statement, line),), intent=intent)
+
+
+def updated(
+    tree: Tree, item: cst.Subscript, how: str, value: cst.CSTNode, shape: Shape | None, ctx: Context
+) -> tuple[str, list[str]]:
+    """The function and the arguments that give a tensor with a part set, added to or lessened."""
+    name, parts = tree.text(item.value), [each.slice for each in item.slice]
     while len(parts) > 1 and _is_whole(parts[-1]):
         parts.pop()
     first, text = parts[0], tree.text(value)
@@ -62,11 +74,7 @@ def repair(tree: Tree, item: cst.CSTNode, shape: Shape | None, ctx: Context) -> 
         function, given = f"{tf}.transpose", [inner, *[order[2:]] * bool(order)]
     else:
         function, given = scatter, [name, places(parts), f"[{filled()}]"]
-    indent, lead = layout.indent_of(tree, statement), f"{name} = "
-    line = lead + style.bracketed(tree, f"{function}(", given, ")", indent, lead)
-    intent = Intent(changes=f"only the name `{name}` gets the new tensor", reaches_far=True)
-    used = scatter if function.endswith("transpose") else function
-    return Candidate(f"use `{used}`", (tree.replace(statement, line),), intent=intent)
+    return function, given
 
 
 def rebound(site: Site) -> Candidate:

@@ -19,6 +19,7 @@ _ATOMS = (
     cst.Name, cst.Attribute, cst.Call, cst.Subscript, cst.List, cst.Dict, cst.ListComp,
     cst.Integer, cst.Float, cst.SimpleString,
 )  # fmt: skip
+_TIGHT = (cst.Multiply, cst.Divide, cst.MatrixMultiply, cst.Power)
 _WHITE = re.compile(r"\s*")
 _DEEPEST = 40  # arguments that begin further right than this are not lined up under the first
 
@@ -102,6 +103,12 @@ def inlined(tree: Tree, node: cst.CSTNode, edits: Iterable[Edit] = ()) -> str:
     """An expression's text, in parentheses if it might need them elsewhere."""
     text = rendered(tree, *tree.span(node), edits)
     return text if isinstance(node, _ATOMS) and not _breaks_line(text) else f"({text})"
+
+
+def operand(tree: Tree, node: cst.CSTNode) -> str:
+    """An expression's text, fit for the right of a `+` or a `-`."""
+    is_tight = isinstance(node, cst.BinaryOperation) and isinstance(node.operator, _TIGHT)
+    return standalone(tree, node) if is_tight else inlined(tree, node)
 
 
 def standalone(tree: Tree, node: cst.CSTNode, edits: Iterable[Edit] = ()) -> str:

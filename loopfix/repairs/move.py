@@ -14,7 +14,7 @@ from loopfix.facts.repairs import Candidate, Intent
 from loopfix.repairs import layout
 from loopfix.repairs.assignments import unpacked
 from loopfix.repairs.choice import NoFixError, in_turn
-from loopfix.repairs.dependencies import Destination, Needed, needed_by
+from loopfix.repairs.dependencies import Destination, Needed, Needs, needed_by
 from loopfix.repairs.naming import given_in
 from loopfix.source import nodes
 from loopfix.source.scopes import Scope
@@ -49,11 +49,11 @@ class Cargo(NamedTuple):
 
 def move(tree: Tree, cargo: list[Cargo], destination: Destination) -> Iterator[Candidate]:
     """An assignment to an attribute moves whole; failing that, its value does under a new name."""
-    needed = needed_by(tree, [each.node for each in cargo], destination)
+    needs = needed_by(tree, [each.node for each in cargo], destination)
 
     def attempt(moves_stores: bool) -> list[Candidate]:
         place = tree.start(cargo[0].node)
-        return [_Move(tree, destination, moves_stores, place).plan(cargo, needed)]
+        return [_Move(tree, destination, moves_stores, place).plan(cargo, needs)]
 
     return in_turn([partial(attempt, True), partial(attempt, False)])
 
@@ -75,15 +75,16 @@ class _Move:
     def _taken(self) -> set[str]:
         return self.new_names | {name for name, at in self._given.items() if at != self._place}
 
-    def plan(self, cargo: list[Cargo], needed: list[Needed]) -> Candidate:
-        tree = self.tree
+    def plan(self, cargo: list[Cargo], needs: Needs) -> Candidate:
+        tree, (needed, stand_ins) = self.tree, needs
+        self.renames += stand_ins
         # All is named before any text is taken, since that text has to show the new names.
         moved = [each.statement for each in needed if self._place_needed(each)]
         named = [(each, *self._name(each)) for each in cargo]
         lines: dict[cst.CSTNode, str] = {
             each.statement: self._lifted(each.statement)
             if each.statement in moved
-            else self._line(tree.text(each.statement), layout.indent_of(tree, each.statement))
+            else self._copied(each.statement, stand_ins)
             for each in needed
         }
         cut: list[cst.CSTNode] = list(moved)
@@ -101,7 +102,8 @@ class _Move:
             lines[block] = self._lifted(block)
             cut = [block, *(each for each in cut if not tree.is_within(each, block))]
         edits += layout.removals(tree, cut)
-        edits += [edit for edit in self.renames if not any(_covers(e, edit) for e in edits)]
+        renames = self.renames[len(stand_ins) :]
+        edits += [edit for edit in renames if not any(_covers(e, edit) for e in edits)]
         placed = self.destination.place("".join(lines[n] for n in sorted(lines, key=tree.start)))
         names = ", ".join(f"`{name}`" for _, name, _ in named)
         claims = (*self.claims, *layout.block_claims(tree, cut))
@@ -129,7 +131,7 @@ class _Move:
         if not block or _LIFTS.search(self.tree.text(block.items[0])):
             return None
         try:
-            return None if needed_by(self.tree, block.items, self.destination) else block
+            return None if any(needed_by(self.tree, block.items, self.destination)) else block
         except NoFixError:
             return None
 
@@ -151,6 +153,10 @@ class _Move:
     def _lifted(self, statement: cst.CSTNode) -> str:
         return layout.lifted(self.tree, statement, self.destination.indent, self.renames)
 
+    def _copied(self, statement: cst.CSTNode, stand_ins: list[Edit]) -> str:
+        text = layout.rendered(self.tree, *self.tree.span(statement), stand_ins)
+        return self._line(text, layout.indent_of(self.tree, statement))
+
     def _line(self, code: str, old: str) -> str:
         return layout.reindented(old + code, old, self.destination.indent) + "\n"
 
@@ -168,7 +174,7 @@ class _Move:
             self._claim(name, scope)
         elif bound or uses:
             if needed.shared:
-                raise NoFixError(f"`{name}` means something else in `__init__`")
+                raise NoFixError(f"`{name}` means something else {self.destination.where}")
             self._rename(needed.target, scope, self._claim(self._fresh(name, scope), scope))
         else:
             self._claim(name, scope)

@@ -1,4 +1,4 @@
-"""Build an op once, above the Python loop that builds it on every pass."""
+"""Make an op or an object once, above the Python loop that makes it on every pass."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from loopfix.facts.context import PythonLoop
-from loopfix.facts.events import OpBuilt
+from loopfix.facts.events import OpBuilt, VariableMade
 from loopfix.facts.queries import is_plain, leaves
 from loopfix.facts.repairs import Candidate, Intent, Visit
 from loopfix.facts.values import Tensor, Variable
@@ -36,10 +36,34 @@ def repair(sites: list[list[OpBuilt]]) -> Iterator[Candidate]:
     if anchor is not statement:
         destination.where = "before the graph is finalized"
     cargo = [
-        each._replace(wish=_wish(tree, each.node, group[0].tensor))
+        each._replace(node=_whole(tree, each.node), wish=_wish(tree, each.node, group[0].tensor))
         for each, group in zip(hoist.cargo_of(tree, visits, ""), sites, strict=False)
     ]
+    if any(isinstance(each.node, cst.ListComp) for each in cargo):
+        destination.changes = "the list is built once, for the items that there are before the loop"
     return sharing(Intent("passes"), move(tree, cargo, destination))
+
+
+def lasting(event: VariableMade) -> Iterator[Candidate]:
+    """What is trained must outlast the epochs too, where a metric is for one of them."""
+    tree, node = locate(event.site)
+    loops = [tree.find(each.site) for each in event.ctx.loops if tree.holds(each.site)]
+    *outer, loop = (each for each in loops if tree.scope(each) is tree.scope(node))
+    while outer and event.maker.kind != "metric" and _is_over_epochs(tree, outer[-1]):
+        loop = outer.pop()
+    destination = destinations.before_statement(tree, loop, None)
+    destination.changes = "it keeps its state from pass to pass, so the results change"
+    return move(tree, hoist.cargo_of(tree, [Visit(event.site, event.ctx)], ""), destination)
+
+
+def _is_over_epochs(tree: Tree, loop: cst.CSTNode) -> bool:
+    return "epoch" in tree.text(loop).partition("\n")[0].lower()
+
+
+def _whole(tree: Tree, node: cst.CSTNode) -> cst.CSTNode:
+    """A list that is made of an op for each item moves as one."""
+    parent = tree.parents[node]
+    return parent if isinstance(parent, cst.ListComp) and parent.elt is node else node
 
 
 def _wish(tree: Tree, node: cst.CSTNode, op: Tensor) -> str:
@@ -51,6 +75,8 @@ def _wish(tree: Tree, node: cst.CSTNode, op: Tensor) -> str:
         *(each.value for each in run.args[:1] if nodes.dotted(run.func).endswith(".run")),
     )
     wishes = [f"{target}_op"] * (is_fetched and target.isidentifier() and len(target) > 2)
+    if _whole(tree, node) is not node:
+        return tree.fresh_name([f"{kind}_ops"])
     if kind.endswith("initializer"):
         kind = "init"
     wishes.append(kind if kind == "saver" or kind.endswith("_op") else f"{kind}_op")

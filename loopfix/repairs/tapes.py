@@ -1,14 +1,17 @@
-"""Have a tape watch the tensor that it is asked about."""
+"""Give a tape a record of what it is asked about."""
 
 from __future__ import annotations
 
 import libcst as cst
 
-from loopfix.facts.repairs import Candidate, Intent, Unwatched
+from loopfix.facts.repairs import Candidate, Intent, ReplacedVariable, Unrecorded, Unwatched
 from loopfix.repairs import layout
 from loopfix.repairs.choice import NoFixError
 from loopfix.source import nodes
-from loopfix.source.tree import locate
+from loopfix.source.tree import locate, target_of, value_in
+
+_GIVES_GRADIENT = Intent(changes="the gradient is a tensor, where it was None")
+_STEPS: dict[type, str] = {cst.Add: "assign_add", cst.Subtract: "assign_sub"}
 
 
 def repair(mistake: Unwatched) -> Candidate:
@@ -23,5 +26,38 @@ def repair(mistake: Unwatched) -> Candidate:
     first = nodes.statements(block.body)[0]
     line = f"{layout.indent_of(tree, first)}{tape}.watch({source.value})\n"
     edits = layout.insert_before(tree, first, line)
-    intent = Intent(changes="the gradient is a tensor, where it was None")
-    return Candidate(f"watch `{source.value}`", tuple(edits), intent=intent)
+    return Candidate(f"watch `{source.value}`", tuple(edits), intent=_GIVES_GRADIENT)
+
+
+def taken_in(mistake: Unrecorded) -> Candidate:
+    """Indent the lines from the end of the block to the one that computes the loss."""
+    tree, manager = locate(mistake.tape)
+    block, last = tree.statement(manager), tree.statement(tree.find(mistake.loss))
+    siblings = tree.siblings(block)
+    if not isinstance(block, cst.With) or last not in siblings[siblings.index(block) :]:
+        raise NoFixError("")
+    late = siblings[siblings.index(block) + 1 : siblings.index(last) + 1]
+    is_plain = all(isinstance(each, (cst.Assign, cst.AugAssign)) for each in late)
+    asks = any(word.endswith(("gradient", "jacobian")) for e in late for word in nodes.words(e))
+    if not is_plain or asks or not isinstance(block.body, cst.IndentedBlock):
+        raise NoFixError("")
+    start, end = layout.line_end(tree, tree.end(block)), layout.line_end(tree, tree.end(last))
+    old, new = (layout.indent_of(tree, each) for each in (block, nodes.statements(block.body)[0]))
+    edit = tree.edit(start, end, layout.reindented(tree.source.text[start:end], old, new))
+    return Candidate("compute it in the tape's block", (edit,), intent=_GIVES_GRADIENT)
+
+
+def assigned(mistake: ReplacedVariable) -> Candidate:
+    """Each `w = ...` of the loop becomes a write to `w`."""
+    (tree, loop), name = locate(mistake.loop), mistake.name
+    edits = []
+    for target in (each for each in nodes.targets(loop) if nodes.dotted(each) == name):
+        statement = tree.statement(target)
+        method, value = "assign", value_in(statement)
+        if not value or target_of(statement) is not target:
+            raise NoFixError("")
+        if isinstance(value, cst.BinaryOperation) and nodes.dotted(value.left) == name:
+            method = _STEPS.get(type(value.operator), method)
+            value = value if method == "assign" else value.right
+        edits.append(tree.replace(statement, f"{name}.{method}({tree.text(value)})"))
+    return Candidate(f"update `{name}` in place", tuple(edits), intent=_GIVES_GRADIENT)

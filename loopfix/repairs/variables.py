@@ -8,16 +8,27 @@ from typing import NamedTuple
 
 from loopfix.core.findings import Strategy
 from loopfix.facts.context import Activation, Context
-from loopfix.facts.events import VariableMade
+from loopfix.facts.events import Assignment, VariableMade
+from loopfix.facts.graph import feeding, walk
 from loopfix.facts.queries import const_of, leaves
 from loopfix.facts.repairs import Candidate, Intent, MisplacedVariable, Misplacement, Visit
-from loopfix.facts.values import Handle, Instance, Value, Variable
-from loopfix.repairs import create_once, hoist, initializer, keras_weight, style
-from loopfix.repairs.choice import Attempt, NoFixError, in_turn, sharing
+from loopfix.facts.values import UNKNOWN, Handle, Instance, Tensor, Value, Variable
+from loopfix.repairs import (
+    create_once,
+    first_call,
+    hoist,
+    initializer,
+    keras_weight,
+    plain_tensor,
+    python_loop,
+    style,
+)
+from loopfix.repairs.choice import Attempt, NoFixError, in_turn, or_else, sharing
 from loopfix.repairs.meanings import written
 from loopfix.repairs.move import Cargo, Restart
 from loopfix.source.tree import Tree
 from loopfix.specs import loops
+from loopfix.specs.graphs import FED
 
 
 class _Creation(NamedTuple):
@@ -29,6 +40,48 @@ class _Creation(NamedTuple):
 
 
 def repair(mistake: MisplacedVariable, strategy: Strategy) -> Iterator[Candidate]:
+    attempts: list[Attempt] = [partial(_moved, mistake, strategy)]
+    if _may_be_scratch(mistake):
+        event = mistake.events[0]
+        place = 0 if event.mode == "graph" and _is_from_data(event) else 1
+        attempts.insert(place, lambda: [plain_tensor.repair(mistake)])
+    return in_turn(attempts)
+
+
+def _may_be_scratch(mistake: MisplacedVariable) -> bool:
+    """A weight is not, nor is an average that each call adds to once."""
+    event = mistake.events[0]
+    if mistake.how > Misplacement.EACH_TRACE or not (event.ctx.frame or event.ctx.traced):
+        return False
+    if mistake.how is Misplacement.DEPENDS_ON_LOOP or _is_from_data(event):
+        return True
+    if not mistake.writes:
+        return event.trainable is False
+    return any(_fills(each, event) for each in mistake.writes)
+
+
+def _fills(write: Assignment, event: VariableMade) -> bool:
+    """Whether it sets a part of the variable, or lies in a loop that begins after that is made."""
+    loops = [each.born for each in write.ctx.loops] + [e.born for e in write.ctx.loop_frames()]
+    is_part = getattr(write.target, "op", "") == "slice" or "scatter" in write.site.head.brief
+    return is_part or max(loops, default=0) > event.args.started
+
+
+def _is_from_data(event: VariableMade) -> bool:
+    """Whether its start needs a tensor that has no value until the graph runs."""
+    sources = walk(event.initial or UNKNOWN, lambda op: [] if _is_width(op) else feeding(op))
+    return any(each.op.startswith(FED) for each in sources)
+
+
+def _is_width(op: Tensor) -> bool:
+    """`tf.shape(x)[1]` and `tf.zeros_like(x[0])` leave the batch out, as a weight does."""
+    source = op.inputs[0].op if op.inputs else ""
+    if op.op.endswith("_like"):
+        return source in ("slice", "part")
+    return source == "shape" and op.op == "slice" and not op.site.brief.endswith("[0]")
+
+
+def _moved(mistake: MisplacedVariable, strategy: Strategy) -> Iterator[Candidate]:
     events = mistake.events
     match mistake.how:
         case Misplacement.DEPENDS_ON_LOOP:
@@ -40,9 +93,11 @@ def repair(mistake: MisplacedVariable, strategy: Strategy) -> Iterator[Candidate
         case Misplacement.EACH_TRACE if mistake.restarts_by:
             return _restarted(events, mistake.restarts_by)
         case Misplacement.EACH_TRACE_IN_LOOP | Misplacement.EACH_TRACE:
-            return sharing(Intent("calls"), _in_function(events))
+            return sharing(Intent("calls"), _out_of_trace(mistake))
         case Misplacement.EACH_CALL:
             return _for_training(events)
+        case Misplacement.EACH_PASS:
+            return python_loop.lasting(events[0])
         case Misplacement.GUARD_IN_AUTOGRAPH:
             return sharing(Intent("calls"), [create_once.repair(events[0], mistake.visit)])
         case Misplacement.EACH_ITERATION:
@@ -83,6 +138,14 @@ def _preferring(chosen: Attempt, other: Attempt, name: str) -> Iterator[Candidat
         return (each._replace(description=each.description + objection) for each in other())
 
     return in_turn([try_chosen, try_other])
+
+
+def _out_of_trace(mistake: MisplacedVariable) -> Iterator[Candidate]:
+    events = mistake.events
+    owners = {(each.ctx.traced, each.ctx.activation.receiver) for each in events}
+    if _may_be_scratch(mistake) or len(events) > len(owners):
+        return _in_function(events)
+    return or_else(partial(_in_function, events), lambda: [first_call.repair(events[0])])
 
 
 def _in_function(events: Sequence[VariableMade]) -> Iterator[Candidate]:

@@ -65,3 +65,7 @@ REGULARIZERS = frozenset(
     for kind in ("l1", "l2", "l1_l2")
 )
 TRAIN_OP_MAKERS = under("tf.contrib.", "slim.learning.create_train_op training.create_train_op")
+# The ops of tensors that have a value only while the graph is run on some input.
+FED = ("placeholder", "get_next", "features", "element", "argument", "batch", "Input")
+# The steps of a log that read what is known of a tensor before any run.
+STATIC_READS = ("Attribute shape", "Attribute dtype", ".get_shape")

@@ -13,6 +13,10 @@ TF1_METRICS = under(
     "tf.metrics.", "mean accuracy precision recall auc mean_squared_error mean_absolute_error"
 )
 GENERATORS = under("tf.random.Generator.", "from_seed from_non_deterministic_state")
+# Each step of these depends on the gradients before it.
+OPTIMIZERS_WITH_MEMORY = under(
+    "keras.optimizers.", "Adadelta Adafactor Adagrad Adam AdamW Adamax Ftrl Lamb Lion Nadam RMSprop"
+)
 # Objects that own, and call, the layers or cells given to them.
 WRAPPERS = (
     under("keras.layers.", "Bidirectional TimeDistributed RNN StackedRNNCells")

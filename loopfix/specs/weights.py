@@ -14,6 +14,8 @@ BOUNDS = frozenset(
 )
 BLANKS = ("zeros", "ones", "zeros_like", "ones_like")
 LOOKUPS = frozenset("embedding_lookup gather gather_nd take".split())
+# What weight decay does with a weight, which says nothing against its being one.
+FOR_DECAY = ("tf.add_to_collection", "tf.nn.l2_loss")
 # The calls that give a gradient, or None, for each variable of a list.
 GRADIENT_LISTS = (".gradient", ".compute_gradients", "tf.gradients")
 # In the names of a loop over the layers of a stack.

@@ -50,6 +50,8 @@ SIGNS = (
     Sign(("GradientTape",), (r"def call\(", _NEW_LAYER)),
     # An eager training loop.
     Sign(("GradientTape",), (r"\.gradient\(", PYTHON_LOOP)),
+    # A metric that a loop may make.
+    Sign(("metrics.",), (r"(?m)^[ \t]*for\b.*:\s+\w+ = [\w.]*metrics\.[A-Z]",)),
     # A function that trains a model, for a caller that may be out of sight.
     Sign(("keras", "tensorflow"), (r"\.fit\(", r"def (?!test)")),
     # A closure in a layer that a loop makes.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from loopfix.checks.reporting import Reporter, is_short_test
 from loopfix.facts.events import How
 from loopfix.facts.flow_events import UpdatedOnce
-from loopfix.facts.marks import OPAQUE, RANDOM, STATEFUL
+from loopfix.facts.marks import OPAQUE, STATEFUL
 from loopfix.facts.queries import const_of, marks_of
 from loopfix.facts.repairs import MisplacedVariable, Misplacement, Visit
 from loopfix.facts.values import Const
@@ -42,12 +42,12 @@ def check(reporter: Reporter) -> None:
 
 def _is_meant_to_last(each: UpdatedOnce) -> bool:
     made, loop = each.made, each.loop
-    if marks_of(*made.args.values()) & {loop, RANDOM, STATEFUL, OPAQUE}:
-        return False
     if made.maker.kind == "optimizer" and made.symbol:
         has_momentum = const_of(made.args.keyword("momentum") or Const(0))
         has_memory = made.symbol.name in OPTIMIZERS_WITH_MEMORY or has_momentum
         return bool(has_memory) and each.trains_older
+    if marks_of(*made.args.values()) & {loop, STATEFUL, OPAQUE}:
+        return False
     if made.maker.kind == "metric":  # the last of several epochs may well be the one that counts
         return not loop.is_counted and made.symbol is not None and ".metrics." in made.symbol.name
     return made.maker.kind == "variable"

@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 from loopfix.facts.context import Context, Frame, FrameMark, PythonLoop
 from loopfix.facts.events import How, Trace, VariableMade
+from loopfix.facts.graph import feeding, walk
 from loopfix.facts.queries import const_of, is_handle, leaves, options_of
 from loopfix.facts.repairs import Misplacement, Visit
 from loopfix.facts.values import Const, Handle, Plain, Tensor
 from loopfix.specs import names
 from loopfix.specs.generated import names_in
+
+_OF_SHAPES = ("shape", "size", "rank", "zeros_like", "ones_like")
 
 
 class Case(NamedTuple):
@@ -23,7 +26,7 @@ def classify(event: VariableMade, trace: Trace) -> Case | None:
     ctx, frames = event.ctx, event.ctx.frames()
     traced = ctx.traced if event.mode == "function" else None
     region = traced or (frames[-1] if frames else None)
-    if not region and _starts_from_loop(event, trace):
+    if (not region and _starts_from_loop(event, trace)) or _starts_from_element(event):
         return Case(Misplacement.DEPENDS_ON_LOOP, event, Visit(event.site, ctx))
     if not region or event.reused or ctx.conditions_since(region.ctx) & {"wrapper", "try"}:
         return None
@@ -40,7 +43,7 @@ def classify(event: VariableMade, trace: Trace) -> Case | None:
         return Case(Misplacement.EACH_ITERATION, event, visit) if repeats else None
     if loops or (traced and traced.certain and traced.kind != "estimator"):
         return _in_function(event, visit, loops, region.ctx, trace)
-    is_lost = _is_trained_eagerly(event) and _repeats(event, region.ctx, trace)
+    is_lost = _is_trained_eagerly(event, trace) and _repeats(event, region.ctx, trace)
     return Case(Misplacement.EACH_CALL, event, visit) if is_lost else None
 
 
@@ -64,15 +67,18 @@ def restart_method(event: VariableMade, trace: Trace) -> str:
     return "assign" if event.maker.kind == "variable" else ""
 
 
-def _is_trained_eagerly(event: VariableMade) -> bool:
-    """Whether it is a layer that a Keras `call` makes while a script's training loop records."""
+def _is_trained_eagerly(event: VariableMade, trace: Trace) -> bool:
+    """Whether a Keras `call` makes it to be trained, while a script's training loop records."""
     traced = event.ctx.traced
-    if not traced or traced.kind != "keras" or event.ctx.assumed or not event.symbol:
+    if not traced or traced.kind != "keras" or event.ctx.assumed or event.ctx.lifted:
         return False
     is_training = traced.ctx.is_in("GradientTape") and bool(traced.ctx.loops)
     is_sure = not event.ctx.conditions_since(traced.ctx)
-    has_weights = event.symbol.name in names_in("weighted_layers")
-    return is_training and is_sure and has_weights and event.trainable is True
+    is_layer = event.symbol and event.symbol.name in names_in("weighted_layers")
+    is_weight = event.maker.kind == "variable" and "trainable" in event.args.keywords
+    # One that the code itself asks a gradient for, or writes to, is a scratch value.
+    is_weight = is_weight and not trace.is_used(event.value, How.CALLED, How.WRITTEN)
+    return is_training and is_sure and bool(is_layer or is_weight) and event.trainable is True
 
 
 def _starts_from_loop(event: VariableMade, trace: Trace) -> bool:
@@ -83,6 +89,16 @@ def _starts_from_loop(event: VariableMade, trace: Trace) -> bool:
     return (
         is_direct and frame is not None and frame.api in ("tf.while_loop", "tf.foldl", "tf.foldr")
     )
+
+
+def _starts_from_element(event: VariableMade) -> bool:
+    """Whether it takes its values from the element of a TF1 graph's dataset."""
+    traced = event.ctx.traced
+    if event.mode != "graph" or not traced or traced.kind != "dataset" or not event.initial:
+        return False
+    sources = walk(event.initial, lambda op: [] if op.op in _OF_SHAPES else feeding(op))
+    is_sure = event.maker.kind == "variable" and not event.ctx.conditions_since(traced.ctx)
+    return is_sure and any(op.op == "element" and op.ctx.traced is traced for op in sources)
 
 
 def _is_never_built(event: VariableMade, trace: Trace) -> bool:

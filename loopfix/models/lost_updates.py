@@ -33,6 +33,8 @@ def _last_use(loop: cst.CSTNode, creation: cst.CSTNode, name: str) -> cst.Call |
     users = [each for each in body if name in map(nodes.dotted, nodes.names_used(each))]
     if len(users) < 2 or not isinstance(users[0], cst.Assign) or users[0].value is not creation:
         return None
+    if name in nodes.words(creation):  # it takes over from the last pass
+        return None
     *between, last = users[1:]
     is_for_gradient = all(_is_for_gradient(each) for each in between)
     call = last.value if isinstance(last, cst.Expr) else None

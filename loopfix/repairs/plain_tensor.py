@@ -27,6 +27,7 @@ _READS = ("read_value", "value", "initialized_value")
 _WRITES = {"assign": "update", "assign_add": "add", "assign_sub": "sub"} | {
     f"scatter_{nd}{how}": how for nd in ("", "nd_") for how in ("update", "add", "sub")
 }
+_SLICES = ("values", "indices")
 _SIGNS = {"add": "+", "sub": "-"}
 _NEEDED = "it is used as only a variable can be"
 
@@ -34,7 +35,7 @@ _NEEDED = "it is used as only a variable can be"
 def repair(mistake: MisplacedVariable) -> Candidate:
     event = mistake.events[0]
     tree, call = locate(event.site)
-    if event.maker.kind != "variable" or event.deferred or event.owner:
+    if event.maker.kind not in ("variable", "backend") or event.deferred or event.owner:
         raise NoFixError("")
     statement = tree.statement(call)
     target = target_of(statement) if value_in(statement) is call else None
@@ -50,15 +51,31 @@ def repair(mistake: MisplacedVariable) -> Candidate:
 
 def _start(tree: Tree, call: cst.CSTNode, events: Sequence[VariableMade]) -> str:
     args, tf = events[0].args, needed_tensorflow_name(events[0].ctx)
-    start, dtype = written(tree, args, "initial_value"), written(tree, args, "dtype")
-    options = {key for key in args.bound() if key not in ("initial_value", "dtype")}
+    parameter = events[0].maker.value_parameter
+    start, dtype = written(tree, args, parameter), written(tree, args, "dtype")
+    options = {key for key in args.bound() if key not in (parameter, "dtype")}
     if not start or args.more_keywords or not options <= _DROPPED:
         raise NoFixError("it has options that a tensor cannot have")
     text = tree.text(start)
     if all(type(each.initial) is Tensor for each in events):
         is_whole = value_in(tree.statement(call)) is call
         return layout.standalone(tree, start) if is_whole else layout.inlined(tree, start)
+    if events[0].maker.kind == "backend" and not dtype:
+        return f"{tf}.convert_to_tensor({text}, {tf}.keras.backend.floatx())"
     return f"{tf}.convert_to_tensor({text}{f', {tree.text(dtype)}' if dtype else ''})"
+
+
+def _of_slices(operands: Sequence[cst.CSTNode]) -> list[cst.BaseExpression]:
+    """The values and the indices of a `tf.IndexedSlices(...)` that is written out."""
+    call = operands[0] if len(operands) == 1 else None
+    if not isinstance(call, cst.Call) or not nodes.dotted(call.func).endswith(".IndexedSlices"):
+        return []
+    names = (nodes.dotted(each.keyword) for each in call.args)
+    given = {
+        name or usual: e.value for name, usual, e in zip(names, _SLICES, call.args, strict=False)
+    }
+    is_whole = given.keys() == set(_SLICES) and not isinstance(given["indices"], cst.Integer)
+    return [given[each] for each in _SLICES] if is_whole else []
 
 
 class _Uses:
@@ -141,6 +158,10 @@ class _Uses:
         given = [each for each in call.args if not tree.is_within(reference, each)]
         operands = [each.value for each in given if not each.keyword and not each.star]
         indent = layout.indent_of(tree, tree.statement(call))
+        if slices := _of_slices(operands):
+            function = f"{tf}.tensor_scatter_nd_{how}"
+            texts = [name, f"{tf}.reshape({tree.text(slices[1])}, [-1, 1])", tree.text(slices[0])]
+            return style.bracketed(tree, f"{function}(", texts, ")", indent, f"{name} = ")
         if len(operands) != 1 + method.startswith("scatter"):
             raise NoFixError(_NEEDED)
         text = tree.text(operands[-1])

@@ -70,7 +70,9 @@ def _fills(write: Assignment, event: VariableMade) -> bool:
 def _is_from_data(event: VariableMade) -> bool:
     """Whether its start needs a tensor that has no value until the graph runs."""
     sources = walk(event.initial or UNKNOWN, lambda op: [] if _is_width(op) else feeding(op))
-    return any(each.op.startswith(FED) for each in sources)
+    # The rows of an inner loop are only what that loop is given.
+    own = (each for each in sources if not each.frame or each.frame in event.ctx.frames())
+    return any(each.op.startswith(FED) for each in own)
 
 
 def _is_width(op: Tensor) -> bool:

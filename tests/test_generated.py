@@ -18,7 +18,7 @@ PLAIN = [Plan(family) for family in FAMILIES]
 ONLY_PLAIN = (
     *("shrinking", "array-options", "cast", "output-signature", "reversed", "tensor-exit"),
     *("unrolled", "retraced", "cells", "back_prop", "zero-start", "numpy"),
-    *("branch-start", "persistent"),
+    *("branch-start", "persistent", "plain-tensor"),
 )
 # Each family's second and third modes, as its plain program has the first.
 SEEDED = plans([1, 2], [family for family in FAMILIES if family not in ONLY_PLAIN])

@@ -8,7 +8,7 @@ from loopfix.facts.context import Frame
 from loopfix.facts.events import ArrayAccess
 from loopfix.facts.queries import const_of, is_same
 from loopfix.facts.terms import LITERAL, Role
-from loopfix.facts.values import UNKNOWN, Tensor, Value
+from loopfix.facts.values import UNKNOWN, Tensor, Value, Variable
 
 _SIGNS = {"Add": 1, "add": 1, "Subtract": -1, "subtract": -1}
 # How far the last value that passes a test lies from its bound.
@@ -26,6 +26,8 @@ class Sum(NamedTuple):
         """By how much it is the greater."""
         if self.base is None or other.base is None:
             return self.offset - other.offset if self.base is other.base else None
+        if isinstance(self.base, Variable):  # two reads may differ
+            return None
         return self.offset - other.offset if is_same(self.base, other.base) else None
 
     def plus(self, offset: int) -> Sum:

@@ -112,6 +112,13 @@ def _add_to_collection(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
     return NONE
 
 
+def _add_to_collections(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
+    names = args.get("names") or UNKNOWN
+    for name in exact_items(names) or [names]:
+        _add(t, _name_of(name), args.get("value") or UNKNOWN, args)
+    return NONE
+
+
 def _get_collection(t: Tracer, symbol: Symbol, args: Arguments) -> Value:
     return _gather(t, _name_of(args.get("key")), args.get("scope"), args)
 
@@ -289,6 +296,7 @@ def add_to_layer(t: Tracer, layer: Holder, attribute: str, value: Value, args: A
 
 MODELS: dict[str, Model] = {
     "tf.add_to_collection": _add_to_collection,
+    "tf.add_to_collections": _add_to_collections,
     "tf.get_collection": _get_collection,
     "tf.get_collection_ref": _forget,
     "tf.summary.merge_all": merge_all,

@@ -20,9 +20,10 @@ def of_call(t: Tracer, handle: Handle, args: Arguments, inner: list[Value]) -> T
     output = typed(
         t, handle.name, handle.args, subclasses.output(t, args, *inner), args, handle.born
     )
-    if any(isinstance(name, str) and name != "trainable" for name in handle.slots):
-        output.dtype = output.shape = None  # an option has been set anew
-    if handle.name.startswith("keras.losses.") and not handle.option("reduction"):
+    is_reset = any(isinstance(name, str) and name != "trainable" for name in handle.slots)
+    if is_reset:  # an option has been set anew
+        output.dtype = output.shape = None
+    if handle.name.startswith("keras.losses.") and not handle.option("reduction") and not is_reset:
         output.kind, output.dtype, output.shape = "tensor", _loss_dtype(t, handle, args), ()
     elif handle.name == "keras.Sequential" and inner:
         hand_on(output, inner[-1])

@@ -145,6 +145,8 @@ def _layer_function(t: Tracer, symbol: Symbol, args: Arguments) -> Value | None:
     if symbol.name.startswith(("tf.layers.dense", "tf.layers.conv")):
         variables.note_named(t, args)
     t.notes.writes([Shared.COLLECTIONS])
+    if "gradient_multipliers" in args.keywords:  # whose keys may be the names of variables
+        t.notes.reads([Shared.FULL_NAMES])
     _hand_over_code(t, args.values(), args)
     output = layer_outputs.typed(t, symbol.name, args, subclasses.output(t, args), args)
     is_new = symbol.name.startswith("tf.layers.") and variables.makes_anew(t, args)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import builtins
+from itertools import dropwhile, takewhile
+
 import libcst as cst
 
 from loopfix.facts.events import VariableMade
@@ -21,7 +24,10 @@ def note(t: Tracer, event: VariableMade) -> None:
     if not loops or loops[-1] is not t.ctx.loops[-1]:
         return
     loop = loops[-1]
-    if update := _last_use(loop.site.node, event.site.node, name):
+    update = _last_use(loop.site.node, event.site.node, name)
+    # To read an optimizer does not make its memory last.
+    is_optimizer = event.maker.kind == "optimizer"
+    if update and (is_optimizer or not _calls_helper_after(loop.site.node, update)):
         is_steady = _trains_older(loop.site.node)
         t.emit(UpdatedOnce(event.site.at(update), t.ctx, t.mode, event, loop, is_steady))
 
@@ -42,6 +48,14 @@ def _last_use(loop: cst.CSTNode, creation: cst.CSTNode, name: str) -> cst.Call |
     return call if isinstance(call, cst.Call) and is_for_gradient and not may_leave else None
 
 
+def _calls_helper_after(loop: cst.CSTNode, update: cst.Call) -> bool:
+    """A function of the project's may read a name as a global, or from its closure."""
+    later = dropwhile(lambda each: update not in nodes.walk(each), loop_names.body_of(loop))
+    parts = (part for each in list(later)[1:] for part in nodes.walk(each))
+    callees = (each.func for each in parts if isinstance(each, cst.Call))
+    return any(isinstance(e, cst.Name) and not hasattr(builtins, e.value) for e in callees)
+
+
 def _is_for_gradient(statement: cst.CSTNode) -> bool:
     word = "GradientTape" if isinstance(statement, cst.With) else "gradient"
     return word in nodes.words(statement) and "append" not in nodes.words(statement)
@@ -54,4 +68,7 @@ def _trains_older(loop: cst.CSTNode) -> bool:
     asks = [each for each in calls if nodes.dotted(each.func).endswith(".gradient")]
     sources = {word for each in asks for given in each.args[1:2] for word in nodes.words(given)}
     is_steady = sources.isdisjoint(loop_names.rebound_in(loop))
+    # A call whose result is dropped may reset the weights, or pick others.
+    before = takewhile(lambda each: not _is_for_gradient(each), loop_names.body_of(loop))
+    is_steady &= not any(isinstance(e, cst.Expr) and "print" not in nodes.words(e) for e in before)
     return bool(sources) and is_steady and _RESTARTS.isdisjoint(nodes.words(loop))

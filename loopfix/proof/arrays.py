@@ -104,16 +104,20 @@ def _is_handed_on(mended: Term | None) -> bool:
 
 
 def _has_write(version: Value, write: Tensor) -> bool:
-    earlier = walk(version, lambda each: tensors_of([*each.inputs[:1], *each.link]))
-    return any(each.site == write.site for each in earlier)
+    return any(each.site == write.site for each in walk(version, _earlier_versions))
+
+
+def _earlier_versions(array: Tensor) -> list[Tensor]:
+    return tensors_of([*array.inputs[:1], *array.link])
 
 
 def _has_rival(log: Log, write: Tensor) -> bool:
-    """Whether the same pass makes another write to the array, at the same place or at its end."""
+    """Whether the array is full already, or the same pass writes to the same place or its end."""
     others = (
         e.value for e in _updates(log) if isinstance(e.value, Tensor) and e.site != write.site
     )
-    return any(
+    is_filled = any(e.op == "unstack" for e in walk(write, _earlier_versions))
+    return is_filled or any(
         (_follows(write, other) or _follows(other, write)) and not _differ_in_place(write, other)
         for other in others
         if other.op == "write" and other.array is write.array and other.frame is write.frame

@@ -13,6 +13,7 @@ from loopfix.facts.terms import Log, Term
 from loopfix.facts.values import Decorated, Tensor, Value
 from loopfix.proof.claim import Verdict
 from loopfix.proof.readers import readers_of
+from loopfix.specs.generated import names_in
 from loopfix.specs.gradients import STOPS, is_open
 from loopfix.specs.weights import (
     GRADIENT_LISTS,
@@ -89,5 +90,12 @@ def _is_discrete(term: Term) -> bool:
 
 def is_left_out(log: Log, was: VariableMade) -> bool:
     """Whether it is made under a tape, whose gradients are for other variables only."""
+    if ".watched_variables" in log.by_head or ".gradient" not in log.by_head:
+        return False
     is_source = any(use.how is How.CALLED for use in log.uses.get(was.value, ()))
+    if was.maker.kind == "layer" and was.value.term and not was.owner:
+        is_source = any(
+            e.step.head.startswith("Attribute ") for e in readers_of(log, was.value.term)
+        )
+        is_source |= was.symbol is None or was.symbol.name not in names_in("weighted_layers")
     return was.trainable is not False and was.ctx.is_in("GradientTape") and not is_source

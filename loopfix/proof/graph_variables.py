@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 from loopfix.core.sites import Site
 from loopfix.facts.context import Frame, FrameMark
+from loopfix.facts.conversion import type_of
 from loopfix.facts.events import How, VariableMade
 from loopfix.facts.queries import const_of, is_none, marks_of
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import NAME, Log, Role, Term, computed_from
-from loopfix.facts.values import Tensor
+from loopfix.facts.values import NONE, Tensor
 from loopfix.proof import gradients, listings, weights
 from loopfix.proof.claim import Verdict, named, wrong
 from loopfix.proof.graph_lists import collection_in
@@ -34,6 +35,11 @@ def check(matcher: Matcher, was: VariableMade, now: VariableMade) -> Iterator[Ve
         yield from _made_once(matcher.before, was, now)
         yield from _owned(matcher.before, was)
     yield from _not_written(matcher.before, was)
+    for use in matcher.before.uses.get(was.value, ()):
+        if use.how is How.REPLACED and use.ctx.frame:
+            yield Verdict(
+                f"`{use.site.brief}` may be meant to carry its new value to the next pass"
+            )
     if not is_found_again(matcher.before, was):
         yield from gradients.check(matcher.before, was)
     if (_trains if was.ctx.assumed else _may_train)(matcher.before):
@@ -72,6 +78,9 @@ def _reused(log: Log, was: VariableMade, now: VariableMade) -> Iterator[Verdict]
     reusers = [each for each in log.variables.values() if each.reused]
     if not reusers and any(_has_same_name(was, each) for each in log.variables.values()):
         yield Verdict("another `get_variable` asks for its name, and does not reuse it")
+    name = (was.args.get("name") or NONE).term
+    if name and any(getattr(e.value, "frame", None) for e in computed_from([name], STATIC_READS)):
+        yield Verdict("its name is made from a tensor of the loop")
     shapes = {getattr(e.value, "shape", None) for e in (was, *reusers) if e.site == was.site}
     if len(shapes) > 1 and "shape" in now.args.keywords and "shape" not in was.args.keywords:
         yield Verdict("a `get_variable` that reuses it would now ask for another shape")
@@ -100,12 +109,20 @@ def _made_once(log: Log, was: VariableMade, now: VariableMade) -> Iterator[Verdi
     scope = was.ctx.variable_scope
     if scope and const_of(scope.state.slots["reuse"]) is True:
         yield Verdict("its scope is meant to reuse variables, which only `get_variable` does")
+    elif scope and not is_none(scope.state.slots["reuse"]) and _has_namesake(log, was):
+        yield Verdict("its scope may be meant to reuse a variable, which only `get_variable` does")
     if _is_stepped_by_python(was):
         yield Verdict("each call of its cell or layer would make a variable of its own")
     if any(_is_twin(log, was, other) for other in log.made_at.get(was.site, ())):
         is_primed = bool(now.ctx.frame and now.ctx.frame.api in PRIMED_LOOPS)
         risk = "this code runs more than once, and each time it makes a variable"
         yield Verdict(risk, is_wrong=is_primed)
+
+
+def _has_namesake(log: Log, was: VariableMade) -> bool:
+    name = const_of(was.args.get("name"))
+    others = (each for each in log.variables.values() if each is not was)
+    return name is not None and any(const_of(each.args.get("name")) == name for each in others)
 
 
 def _not_written(log: Log, was: VariableMade) -> Iterator[Verdict]:
@@ -156,7 +173,7 @@ def _is_found(log: Log, term: Term) -> bool:
 
 def _is_twin(log: Log, first: VariableMade, second: VariableMade) -> bool:
     """Whether two come from one line of a cell, whose weights are meant to serve every call."""
-    if first is second or _ordered_at(first) != _ordered_at(second):
+    if first is second or _are_ordered_apart(first, second):
         return False
     scope = second.ctx.variable_scope
     if scope and not is_none(scope.state.slots["reuse"]):
@@ -171,7 +188,9 @@ def _is_twin(log: Log, first: VariableMade, second: VariableMade) -> bool:
     is_random = any(each.role is Role.DRAW for each in _start_of(first))
     loops = {each.ctx.route(each.site) for each in (frame, second.ctx.frame) if each}
     trains = _may_train(log) if len(loops) > 1 and not first.ctx.assumed else _trains(log)
-    is_set = any(e.how is How.WRITTEN for v in (first, second) for e in log.uses.get(v.value, ()))
+    is_set = ".load" in log.by_head or any(
+        e.how is How.WRITTEN for v in (first, second) for e in log.uses.get(v.value, ())
+    )
     if (trains or is_set or is_random) and len(owners) == 1:
         return True
     holders = holders_of(log, first.value)
@@ -180,6 +199,17 @@ def _is_twin(log: Log, first: VariableMade, second: VariableMade) -> bool:
     one, other = entry_of(first.ctx), entry_of(second.ctx)
     is_layer = one and one.function and one.function.owner
     return bool(is_layer and one and other and one is not other and one.receiver is other.receiver)
+
+
+def _are_ordered_apart(first: VariableMade, second: VariableMade) -> bool:
+    """Whether two lines ask a helper for variables that differ in name or shape."""
+    names = [const_of(each.args.get("name")) for each in (first, second)]
+    one, other = (type_of(each.value).shape for each in (first, second))
+    differ = None not in names and names[0] != names[1]
+    if one is not None and other is not None:
+        sizes = (pair for pair in zip(one, other, strict=False) if all((e or 0) > 0 for e in pair))
+        differ |= len(one) != len(other) or any(a != b for a, b in sizes)
+    return differ and _ordered_at(first) != _ordered_at(second)
 
 
 def _ordered_at(event: VariableMade) -> Site:

@@ -71,7 +71,7 @@ def _converts(reader: Reader, was: VariableMade) -> bool:
     step = reader.step
     if step.head.startswith(("keras.", "Attribute ")):
         return not step.head.startswith("keras.backend.")  # which Keras 3 keeps for tensors alone
-    if reader.is_nested:
+    if reader.is_nested or step.head.startswith("tf.image."):  # some ask it for `get_shape`
         return False
     if step.head.startswith("tf.") or step.head == ".__call__":
         first = next(iter(step.parts.values()))

@@ -47,7 +47,8 @@ def _finder(log: Log, variable: Term) -> Term | None:
     """A call that may want whole names from elsewhere: a read of a file that is named after a
     variable, or one with no record."""
     loops = [frame.site for frame in log.variables[variable].ctx.frames()]
-    if const_of(log.variables[variable].args.get("name")) == "global_step":
+    given = log.variables[variable].args.get("name")
+    if const_of(given) == "global_step" or getattr(given, "name", "").endswith(".GLOBAL_STEP"):
         finders = (step for step in log.steps if step.head.endswith("_global_step"))
         if finder := next(finders, None):
             return finder
@@ -55,9 +56,8 @@ def _finder(log: Log, variable: Term) -> Term | None:
         callee = step.parts.get("callee")
         prefix = "tf." if step.position >= variable.position else ("tf.train.", "tf.contrib.")
         name = callee.head.removeprefix(NAME) if callee and callee.head.startswith(NAME) else ""
-        is_unknown = (
-            name.startswith(prefix) and name not in NEED_NO_NAMES and ".layers." not in name
-        )
+        is_layer = ".layers." in name and "optimize" not in name
+        is_unknown = name.startswith(prefix) and name not in NEED_NO_NAMES and not is_layer
         # Such as `sorted`, whose key is not followed.
         has_key = "key" in step.parts and Shared.NAMES in log.reads
         if has_key or (is_unknown and step.site not in loops):

@@ -54,7 +54,7 @@ def check(
     is_compiled_call = entry and entry.function and entry.function.decorated is not entry.function
     if family == "keras" and is_sublayer and not claim.dialect.keras2 and is_compiled_call:
         yield Verdict("Keras 3 would first build it within the trace, and `fit` would not train it")
-    if family == "none" and gradients.is_left_out(matcher.before, was):
+    if family in ("", "none") and gradients.is_left_out(matcher.before, was):
         yield Verdict("no gradient is asked for it, though it is made to be trained")
     if not holders and now.maker.kind != "weight":
         if family in ("keras", "module") or was.ctx.traced.kind == "keras":
@@ -67,6 +67,10 @@ def check(
             yield Verdict("its owner is of another Keras, which would not track it")
     if holders or now.maker.kind == "weight":
         yield from listings.check(matcher.before, old, was)
+    if any(gradients.has_own_gradient(e.step.ctx) for e in readers_of(matcher.before, old)):
+        yield Verdict("a function with a gradient of its own may refuse the variable")
+    if Shared.OPS in matcher.before.reads or ".as_graph_def" in matcher.before.by_head:
+        yield Verdict("a graph that is copied or exported would lack its value")
     yield from _only_computed_with(matcher.before, old, was)
     if any(use.how is How.KEPT and use.ctx.traced for use in matcher.after.uses.get(now.value, ())):
         yield Verdict("the function would still store it, in place of what may be another variable")

@@ -9,7 +9,7 @@ from loopfix.facts.conversion import type_of
 from loopfix.facts.dtypes import clash_in, is_float
 from loopfix.facts.graph import ancestors, tensors_of
 from loopfix.facts.marks import RANDOM
-from loopfix.facts.queries import is_number, is_same, leaves
+from loopfix.facts.queries import const_of, is_number, is_same, leaves
 from loopfix.facts.terms import CHOICE, CONTENTS, LITERAL, Log, Term
 from loopfix.facts.types import Type
 from loopfix.facts.values import UNKNOWN, Const, Tensor, Value, Variable
@@ -33,6 +33,7 @@ _ROUNDS = under(
 )
 # Beside the ops that always give floats, these make fractions of whole numbers.
 _DIVIDES = under("", "Divide divide truediv true_divide divide_no_nan reduce_mean mean norm layer")
+_KEEP_ZERO = under("", "Multiply multiply minimum")
 _NUMBER = re.compile(rf"{LITERAL}-?\d")
 _FLOAT_FORMAT = re.compile(r"[ <>^=+\d,.-]*[efg%]")
 
@@ -75,8 +76,19 @@ def _next_values(matcher: Matcher) -> Iterator[Verdict]:
         is_retyped = type_of(old.value or UNKNOWN).dtype != type_of(new.value or UNKNOWN).dtype
         if op == "loop_var" and is_retyped and type_of(back) != Type("float32", ()):
             yield Verdict(f"{where} may not give a float32 scalar")
+        elif op == "loop_var" and is_retyped and _is_stuck_at_zero(new.value, back):
+            yield Verdict(f"{where} may never leave zero, so the number may be the mistake")
         elif is_computed and type_of(back).dtype == "float32" and _is_whole(back):
             yield Verdict(f"{where} gives whole numbers, so the integer may be meant")
+
+
+def _is_stuck_at_zero(carried: Value | None, back: Value) -> bool:
+    """A product starts from one, and a minimum from something large."""
+    if not isinstance(back, Tensor) or back.op not in _KEEP_ZERO or not isinstance(carried, Tensor):
+        return False
+    start = carried.link[0]
+    number = start.args.first() if isinstance(start, Tensor) and start.args else start
+    return const_of(number, 0) == 0 and any(is_same(each, carried) for each in back.inputs)
 
 
 def _replacements(matcher: Matcher) -> Iterator[Verdict]:

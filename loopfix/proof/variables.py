@@ -17,6 +17,7 @@ from loopfix.proof import (
     keras_weights,
     names,
     owners,
+    rivals,
     weights,
 )
 from loopfix.proof.claim import Claim, Verdict, named, touches
@@ -25,6 +26,7 @@ from loopfix.proof.placement import frames_left
 from loopfix.proof.readers import readers_of
 from loopfix.specs.graphs import FED, STATIC_READS
 
+_SIZES = ("shape", "dims", "multiples", "size", "num", "depth")
 _PAIRING = ("builtins.zip", "builtins.dict", "builtins.enumerate")
 
 
@@ -38,6 +40,8 @@ def check(matcher: Matcher, claim: Claim) -> Iterator[Verdict]:
             continue
         if is_mended := touches(was.site, claim.mended):
             yield from _start(matcher, old, was)
+            yield from rivals.check(before, was)
+            yield from _as_size(before, old, was)
         if now.maker.kind == "weight" != was.maker.kind:
             yield from keras_weights.check(before, claim, old, was)
             yield from keras_weights.check_options(before, was, now)
@@ -92,6 +96,13 @@ def _start(matcher: Matcher, term: Term, was: VariableMade) -> Iterator[Verdict]
             yield Verdict(f"it would take the value of {named(part.site, 'its input')} only once")
         elif part.role is Role.VARIABLE:
             yield Verdict(f"it would start from {named(part.site)}, and not follow that")
+
+
+def _as_size(log: Log, term: Term, was: VariableMade) -> Iterator[Verdict]:
+    is_whole = "int" in (getattr(was.value, "dtype", None) or "")
+    for reader in readers_of(log, term) if is_whole and was.ctx.regions() else ():
+        if reader.place in _SIZES:
+            yield Verdict(f"{named(reader.step.site)} takes it as a size, which is then not static")
 
 
 def _may_vary(start: Term, was: VariableMade) -> Iterator[Term]:

@@ -84,6 +84,7 @@ def is_learned(log: Log, term: Term, event: VariableMade) -> bool:
     """Whether a random start is surely that of something to be learned."""
     is_local = "collections" in event.args.keywords or event.is_local
     is_weight = event.mode == "graph" and event.trainable is not False and not is_local
+    is_weight &= "int" not in (getattr(event.value, "dtype", None) or "")
     readers = (each for each in readers_of(log, term) if each.step.head not in FOR_DECAY)
     return is_weight and all(map(_takes_weight, readers))
 

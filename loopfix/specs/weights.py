@@ -10,12 +10,13 @@ PRODUCTS = frozenset(
     conv2d conv3d conv2d_transpose depthwise_conv2d""".split()
 )
 BOUNDS = frozenset(
-    "minimum maximum clip_by_value GreaterThan GreaterThanEqual LessThan LessThanEqual".split()
+    """minimum maximum clip_by_value GreaterThan GreaterThanEqual LessThan LessThanEqual greater
+    greater_equal less less_equal""".split()
 )
 BLANKS = ("zeros", "ones", "zeros_like", "ones_like")
 LOOKUPS = frozenset("embedding_lookup gather gather_nd take".split())
 # What weight decay does with a weight, which says nothing against its being one.
-FOR_DECAY = ("tf.add_to_collection", "tf.nn.l2_loss")
+FOR_DECAY = ("tf.add_to_collection", "tf.add_to_collections", "tf.nn.l2_loss")
 # The calls that give a gradient, or None, for each variable of a list.
 GRADIENT_LISTS = (".gradient", ".compute_gradients", "tf.gradients")
 # In the names of a loop over the layers of a stack.

@@ -39,6 +39,7 @@ FAMILIES = {
     "add_weight": Family(partial(variables.traced, "layer", "loop"), TRACED),
     "create-once-guard": Family(partial(variables.traced, "module", "guard"), TRACED),
     "every-trace": Family(partial(variables.traced, "", "function"), TRACED),
+    "plain-tensor": Family(variables.scratch, SYMBOLIC),
     "keras-layer": Family(layers.layer, TRACED),
     "constant-used-later": Family(constants.used_later, GRAPH_MODES),
     "constant-in-the-body": Family(constants.in_the_body, ("eager", "function", *GRAPH_MODES)),

@@ -1,4 +1,4 @@
-"""Variables made in a loop or a trace (LF001, LF002, LF004).
+"""Variables made in a loop or a trace (LF001 to LF004).
 
 The correct versions make the variable at the same moment, under `tf.init_scope`, so it starts from
 whatever the mistaken program would have read there.
@@ -12,9 +12,11 @@ from generator.draw import (
     INSIDE,
     LATER,
     OUTSIDE,
+    Meddling,
 )
 from generator.families.parts import (
     AUTOGRAPH_LOOPS,
+    built_and_shown,
     case,
     loop,
     loop_kind,
@@ -172,3 +174,20 @@ def model_class(host, site, body):
         entry = block("def __call__(self, h):", body)
     members = [*block("def __init__(self, **kwargs):", setup), "", "@tf.function", *entry, ""]
     return block(f"class Model({BASES[host]}):", members)
+
+
+def scratch(draw):
+    """A copy of the loop's state is a variable, so that it can be written to."""
+    kind = loop_kind(draw)
+    write_to, same = draw.one_of(
+        ("w = w.assign_add(2.0)", "w = w + 2.0"),
+        ("w = w.assign(w * w)", "w = w * w"),
+        ("w = w.assign_sub(1.0 - h)", "w = w - (1.0 - h)"),
+    )
+
+    def write(correct):
+        body = ["w = h * 1.5", same] if correct else ["w = tf.Variable(h * 1.5)", write_to]
+        lines = [*loop(kind, [*body, "h = w + 1.0"]), "return h"]
+        return built_and_shown(draw.mode, lines, Meddling())
+
+    return case(draw, write)

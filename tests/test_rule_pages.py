@@ -48,6 +48,8 @@ UNTELLING = (
     "Incompatible shapes: [",  # any two operands that do not broadcast
     "'NoneType' object has no attribute",  # a traced method outlived its object
     "grad_fn must accept keyword",  # for any variable that a custom gradient's function reads
+    "Cannot infer argument `num`",  # any `unstack` of an open size
+    "is not a valid scope name",  # any name with a bracket or a quote
     "`variable += value`",  # for any variable, wherever it is made
 )
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from loopfix.core.sites import Site
 from loopfix.facts.context import Frame, FrameMark
 from loopfix.facts.conversion import type_of
-from loopfix.facts.events import How, VariableMade
+from loopfix.facts.events import How, Use, VariableMade
 from loopfix.facts.queries import const_of, is_none, marks_of
 from loopfix.facts.shared import Shared
 from loopfix.facts.terms import NAME, Log, Role, Term, computed_from
@@ -21,6 +21,7 @@ from loopfix.proof.owners import holders_of
 from loopfix.proof.sharing import entry_of
 from loopfix.specs.graphs import STATIC_READS, TRAINABLE
 from loopfix.specs.loops import PRIMED_LOOPS
+from loopfix.specs.weights import SUMS
 
 _TRAINING = (".minimize", ".compute_gradients", ".apply_gradients", "tf.gradients")
 
@@ -36,7 +37,7 @@ def check(matcher: Matcher, was: VariableMade, now: VariableMade) -> Iterator[Ve
         yield from _owned(matcher.before, was)
     yield from _not_written(matcher.before, was)
     for use in matcher.before.uses.get(was.value, ()):
-        if use.how is How.REPLACED and use.ctx.frame:
+        if use.how is How.REPLACED and _adds_up(matcher.before, use):
             yield Verdict(
                 f"`{use.site.brief}` may be meant to carry its new value to the next pass"
             )
@@ -117,6 +118,14 @@ def _made_once(log: Log, was: VariableMade, now: VariableMade) -> Iterator[Verdi
         is_primed = bool(now.ctx.frame and now.ctx.frame.api in PRIMED_LOOPS)
         risk = "this code runs more than once, and each time it makes a variable"
         yield Verdict(risk, is_wrong=is_primed)
+
+
+def _adds_up(log: Log, rebinding: Use) -> bool:
+    """Whether the line adds something that changes from pass to pass."""
+    frame, line = rebinding.ctx.frame, rebinding.site.place.line
+    ops = (step.value for step in log.steps if isinstance(step.value, Tensor))
+    sums = (op for op in ops if frame and op.frame is frame and op.op in (*SUMS, "Subtract"))
+    return any(frame and frame.varies in op.marks and op.site.place.line == line for op in sums)
 
 
 def _has_namesake(log: Log, was: VariableMade) -> bool:

@@ -16,12 +16,16 @@ _NEW_TENSORS = (SMOOTH - {"cast", "add_n"}) | {"fill", "zeros", "ones", "normal"
 
 
 def check(reporter: Reporter) -> None:
+    replaced = set[Site]()  # a later pass finds such a source unwatched, which is no second mistake
     for uses, asks in plain_tapes(reporter):
         entered, watches = uses[0], [each for each in uses if each.method == "watch"]
         for asked in asks if is_in_loop(entered) else ():
             assert asked.args
             _check_target(reporter, entered, asked)
-            _check_replaced(reporter, entered, asked, bool(watches))
+            if _check_replaced(reporter, entered, asked, bool(watches)):
+                replaced.add(asked.site)
+            if asked.site in replaced:
+                continue
             source, written = asked.args.get("sources"), asked.args.where("sources")
             if source and written and _is_unwatched(source, written, asked, watches):
                 _report_unwatched(reporter, entered, asked, written, watches)
@@ -76,7 +80,8 @@ def _check_target(reporter: Reporter, entered: TapeUsed, asked: TapeUsed) -> Non
         return
     if entered.ctx.activation.yields:  # its block is still open where the items are used
         return
-    is_late = target.ctx.blocks == entered.ctx.blocks and target.frame is entered.ctx.frame
+    blocks = target.ctx.blocks  # one `with` may open several tapes
+    is_late = blocks == entered.ctx.blocks[: len(blocks)] and target.frame is entered.ctx.frame
     if is_late and target.ctx.traced is entered.ctx.traced and not target.ctx.is_in("GradientTape"):
         reporter.report(
             "LF302",
@@ -90,11 +95,13 @@ def _check_target(reporter: Reporter, entered: TapeUsed, asked: TapeUsed) -> Non
         )
 
 
-def _check_replaced(reporter: Reporter, entered: TapeUsed, asked: TapeUsed, watches: bool) -> None:
+def _check_replaced(reporter: Reporter, entered: TapeUsed, asked: TapeUsed, watches: bool) -> bool:
     """`w = w - step` leaves a plain tensor where the next pass's tape needs the variable."""
+    is_found = False
     for (loop, name), (site, value) in asked.stepped.items():
         is_repeated = loop in entered.ctx.loops and loop.count != 1
         if isinstance(value, Variable) and is_repeated and not watches and asked.mode == "eager":
+            is_found = True
             reporter.report(
                 "LF302",
                 "warning",
@@ -105,3 +112,4 @@ def _check_replaced(reporter: Reporter, entered: TapeUsed, asked: TapeUsed, watc
                 advice=f"Update it in place, with `{name}.assign(...)` or `assign_sub`.",
                 mistake=ReplacedVariable(loop.site, name),
             )
+    return is_found

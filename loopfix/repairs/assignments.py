@@ -7,6 +7,8 @@ import libcst as cst
 from loopfix.source import nodes
 from loopfix.source.tree import Assignment, Tree, target_of, value_in
 
+_CONTAINERS = (cst.Element, cst.DictElement, cst.List, cst.Tuple, cst.Dict)
+
 
 def unpacked(statement: cst.CSTNode) -> list[tuple[cst.BaseExpression, cst.BaseExpression]]:
     """Each target of `a, b = x, y`, with its value. Empty for any other statement."""
@@ -46,3 +48,11 @@ def behind_name(tree: Tree, node: cst.CSTNode | None) -> cst.CSTNode | None:
     """The value of a name that is read only here, or else the node itself."""
     assignment = assignment_just_for(tree, node)
     return value_in(assignment) if assignment else node
+
+
+def is_stored(tree: Tree, reference: cst.CSTNode) -> bool:
+    """Whether another name or a container gets the very object that a name stands for."""
+    holder = next(each for each in tree.ancestors(reference) if not isinstance(each, _CONTAINERS))
+    if isinstance(holder, cst.Arg):
+        return nodes.dotted(getattr(tree.parents[holder], "func", None)).endswith(".append")
+    return isinstance(holder, cst.Assign)

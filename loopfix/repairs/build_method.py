@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 
 import libcst as cst
 
@@ -30,6 +31,8 @@ def in_build(tree: Tree, call: cst.FunctionDef, calls: Sequence[Activation]) -> 
     is_plain = bases and attributes.PLAIN_KERAS.issuperset(bases)
     if not isinstance(layer, Instance) or not is_plain or call.name.value != "call":
         raise NoFixError("")
+    if any(each.site and each.site.head.brief.endswith(".call") for each in calls):
+        raise NoFixError("")  # only `__call__` builds, and for its own input
     holder, cls = attributes.holder_of(tree, call, calls), tree.scope(call)
     build = attributes.method_of(cst.ensure_type(cls, cst.ClassDef), "build")
     defined = sum("build" in e.slots for e in layer.cls.lineage() if isinstance(e, Class))
@@ -56,11 +59,16 @@ def in_build(tree: Tree, call: cst.FunctionDef, calls: Sequence[Activation]) -> 
 def _append(tree: Tree, build: cst.FunctionDef, lines: str) -> list[Edit]:
     """Keras 3 takes no weight once the layer is marked as built."""
     statements = nodes.statements(build.body)
-    for statement in statements:
-        is_mark = nodes.dotted(target_of(statement)).endswith(".built")
-        if is_mark or {"super", "build"} <= nodes.words(statement):
-            return layout.insert_before(tree, statement, lines)
+    if marks := list(takewhile(_marks_as_built, reversed(statements))):
+        return layout.insert_before(tree, marks[-1], lines)
+    if isinstance(statements[-1], cst.Pass):
+        return [tree.replace(statements[-1], lines.strip())]
     return layout.insert_after(tree, statements[-1], lines)
+
+
+def _marks_as_built(statement: cst.CSTNode) -> bool:
+    is_set = nodes.dotted(target_of(statement)).endswith(".built")
+    return is_set or {"super", "build"} <= nodes.words(statement)
 
 
 def _write(tree: Tree, call: cst.FunctionDef, lines: str) -> list[Edit]:

@@ -106,6 +106,7 @@ def out_of_function(
     start: Context,
     adapt: Adapt = lambda _, cargo, *__: cargo,
     prepare: Callable[[Tree, Cargo], Cargo] = lambda _, cargo: cargo,
+    may_build: bool = True,
 ) -> Iterator[Candidate]:
     """Move to `__init__`, or beside the outermost function entered since `start`."""
     tree, node = locate(visits[0].site)
@@ -128,10 +129,9 @@ def out_of_function(
         destination = method(tree, left, [holder, *runs])
         return _moved(tree, [adapt(tree, each, destination, owner) for each in cargo], destination)
 
-    return or_else(
-        partial(into, attributes.in_initializer, holder.receiver),
-        partial(into, build_method.in_build, holder.receiver),
-    )
+    usual = partial(into, attributes.in_initializer, holder.receiver)
+    other = partial(into, build_method.in_build, holder.receiver)
+    return or_else(usual, other) if may_build else usual()
 
 
 def _beside(tree: Tree, cargo: list[Cargo], left: cst.CSTNode) -> Iterator[Candidate]:

@@ -1,4 +1,4 @@
-"""Spell a size of the first input of a Keras `call` as `build` knows it."""
+"""Tell which sizes of its function's input an expression reads, and spell them for `build`."""
 
 from __future__ import annotations
 
@@ -7,13 +7,34 @@ import re
 import libcst as cst
 
 from loopfix.core.findings import Edit
-from loopfix.repairs.assignments import unpacked
+from loopfix.repairs.assignments import unpacked, value_given
 from loopfix.source import nodes
 from loopfix.source.scopes import Scope
 from loopfix.source.tree import Tree, target_of, value_in
 
 _WIDTH = re.compile(r"-?[1-9]:?")  # `build` may not be told the size of the batch
 _SHAPE_FUNCTIONS = ("shape", "int_shape")
+
+
+def is_sized_by_batch(tree: Tree, node: cst.CSTNode, depth: int = 3) -> bool:
+    """Whether an expression reads the first size of one of its function's arguments."""
+    function = tree.scope(node)
+    given = nodes.parameter_names(function) if isinstance(function, cst.FunctionDef) else []
+    given = [each for each in given if each != "self"]
+    if not given or not depth:
+        return False
+    argument = rf"\b(?:{'|'.join(given)})"
+    shape = rf"{argument}\.(?:shape|get_shape\(\))(?:\.as_list\(\))?"
+    if re.search(rf"{shape}(?:\[0\]|\s*[,)]|$)", tree.code(node)):
+        return True
+    for name in nodes.names_used(node):
+        for bound in (e for e in tree.bindings(function, name.value) if e is not function):
+            statement = tree.statement(bound)
+            is_first = nodes.listed(target_of(statement) or bound)[:1] in ([], [bound])
+            value = value_given(statement, name.value) or (is_first and value_in(statement))
+            if value and is_sized_by_batch(tree, value, depth - 1):
+                return True
+    return False
 
 
 class InputSizes:
@@ -44,7 +65,9 @@ class InputSizes:
             whole, axis = node.value, self.tree.text(node.slice[0].slice)
         else:
             return ""
-        shape = self._shape(whole) if whole else ""
+        # Keras 3 gives a tuple, so several sizes will do only as they are.
+        is_usable = ":" not in axis or isinstance(self.tree.parents[node], cst.Arg)
+        shape = self._shape(whole) if whole and is_usable else ""
         return f"{shape}[{axis}]" if shape and _WIDTH.fullmatch(axis) else ""
 
     def _shape(self, node: cst.CSTNode) -> str:

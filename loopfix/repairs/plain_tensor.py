@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from math import inf
 
 import libcst as cst
 
@@ -12,8 +13,9 @@ from loopfix.facts.events import How, VariableMade
 from loopfix.facts.repairs import Candidate, Intent, MisplacedVariable
 from loopfix.facts.values import UNKNOWN, Tensor, Value
 from loopfix.repairs import items, layout, style
+from loopfix.repairs.assignments import is_stored
 from loopfix.repairs.choice import NoFixError
-from loopfix.repairs.meanings import is_at, needed_tensorflow_name, written
+from loopfix.repairs.meanings import is_at, needed_tensorflow_name, value_of, written
 from loopfix.source import nodes
 from loopfix.source.tree import Tree, locate, target_of, value_in
 
@@ -42,6 +44,9 @@ def repair(mistake: MisplacedVariable) -> Candidate:
     if isinstance(target, cst.Attribute):
         raise NoFixError("it is kept in an attribute")
     name, start = nodes.dotted(target), _start(tree, call, mistake.events)
+    if start.isidentifier() and any(use.how is How.CALLED for use in mistake.uses):
+        # A gradient for it must not take in the other uses of its start.
+        start = f"{needed_tensorflow_name(event.ctx)}.identity({start})"
     edits = [tree.replace(call, start)]
     if start == name and layout.is_alone(tree, statement):
         edits = layout.removals(tree, [statement], {statement: layout.comments_on(tree, statement)})
@@ -74,8 +79,7 @@ def _of_slices(operands: Sequence[cst.CSTNode]) -> list[cst.BaseExpression]:
     given = {
         name or usual: e.value for name, usual, e in zip(names, _SLICES, call.args, strict=False)
     }
-    is_whole = given.keys() == set(_SLICES) and not isinstance(given["indices"], cst.Integer)
-    return [given[each] for each in _SLICES] if is_whole else []
+    return [given[each] for each in _SLICES] if given.keys() == set(_SLICES) else []
 
 
 class _Uses:
@@ -106,6 +110,9 @@ class _Uses:
                 edits.append(tree.replace(tree.parents[access], self.name))
             elif isinstance(access, cst.Attribute) and access.attr.value not in _OF_TENSORS:
                 raise NoFixError(_NEEDED)
+        holders = (tree.start(each) for each in self.references if is_stored(tree, each))
+        if writes and min(holders, default=inf) < max(map(tree.start, writes)):
+            raise NoFixError("another name or a container would keep its old value")
         for use in self.mistake.uses:
             is_rewritten = any(is_at(tree, use.site, each) for each in writes)
             if use.how is How.KEPT or (use.how is How.WRITTEN and not is_rewritten):
@@ -160,7 +167,7 @@ class _Uses:
         indent = layout.indent_of(tree, tree.statement(call))
         if slices := _of_slices(operands):
             function = f"{tf}.tensor_scatter_nd_{how}"
-            texts = [name, f"{tf}.reshape({tree.text(slices[1])}, [-1, 1])", tree.text(slices[0])]
+            texts = [name, *self._sliced(*slices)]
             return style.bracketed(tree, f"{function}(", texts, ")", indent, f"{name} = ")
         if len(operands) != 1 + method.startswith("scatter"):
             raise NoFixError(_NEEDED)
@@ -189,6 +196,15 @@ class _Uses:
         if shape:
             return [f"{self.tf}.expand_dims({text}, -1)", updates]
         return [f"[[{text}]]", f"[{updates}]"]
+
+    def _sliced(self, values: cst.CSTNode, index: cst.CSTNode) -> list[str]:
+        """The same for those of an `IndexedSlices`, whose index is a scalar or a vector."""
+        text, updates = self.tree.text(index), self.tree.text(values)
+        known = value_of(self.event.ctx.activation, text) if text.isidentifier() else UNKNOWN
+        is_number = any(isinstance(each, (cst.Integer, cst.Float)) for each in (values, index))
+        if is_number or type_of(known).shape == ():
+            return [f"[[{text}]]", f"[{updates}]"]
+        return [f"{self.tf}.reshape({text}, [-1, 1])", updates]
 
     def _value_of(self, operand: cst.CSTNode) -> Value:
         for args in (each.args for each in self.mistake.writes):

@@ -49,15 +49,21 @@ def lasting(event: VariableMade) -> Iterator[Candidate]:
     tree, node = locate(event.site)
     loops = [tree.find(each.site) for each in event.ctx.loops if tree.holds(each.site)]
     *outer, loop = (each for each in loops if tree.scope(each) is tree.scope(node))
-    while outer and event.maker.kind != "metric" and _is_over_epochs(tree, outer[-1]):
+    while outer and event.maker.kind != "metric" and _only_repeats(tree, outer[-1], loop):
         loop = outer.pop()
     destination = destinations.before_statement(tree, loop, None)
     destination.changes = "it keeps its state from pass to pass, so the results change"
     return move(tree, hoist.cargo_of(tree, [Visit(event.site, event.ctx)], ""), destination)
 
 
-def _is_over_epochs(tree: Tree, loop: cst.CSTNode) -> bool:
-    return "epoch" in tree.text(loop).partition("\n")[0].lower()
+def _only_repeats(tree: Tree, loop: cst.CSTNode, inner: cst.CSTNode) -> bool:
+    """Whether it counts epochs, and makes nothing anew that the inner loop trains."""
+    header = tree.text(loop).partition("\n")[0].lower()
+    calls = (each for each in nodes.walk(inner) if isinstance(each, cst.Call))
+    asks = (each for each in calls if nodes.dotted(each.func).endswith(".gradient"))
+    trained = {word for each in asks for given in each.args[1:2] for word in nodes.words(given)}
+    made = {nodes.dotted(each) for each in nodes.targets(loop) if not tree.is_within(each, inner)}
+    return "epoch" in header and "range(" in header and trained.isdisjoint(made)
 
 
 def _whole(tree: Tree, node: cst.CSTNode) -> cst.CSTNode:

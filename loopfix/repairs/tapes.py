@@ -6,6 +6,7 @@ import libcst as cst
 
 from loopfix.facts.repairs import Candidate, Intent, ReplacedVariable, Unrecorded, Unwatched
 from loopfix.repairs import layout
+from loopfix.repairs.assignments import is_stored
 from loopfix.repairs.choice import NoFixError
 from loopfix.source import nodes
 from loopfix.source.tree import locate, target_of, value_in
@@ -34,15 +35,17 @@ def taken_in(mistake: Unrecorded) -> Candidate:
     tree, manager = locate(mistake.tape)
     block, last = tree.statement(manager), tree.statement(tree.find(mistake.loss))
     siblings = tree.siblings(block)
-    if not isinstance(block, cst.With) or last not in siblings[siblings.index(block) :]:
+    if not isinstance(block, cst.With) or last not in siblings[siblings.index(block) + 1 :]:
         raise NoFixError("")
     late = siblings[siblings.index(block) + 1 : siblings.index(last) + 1]
     is_plain = all(isinstance(each, (cst.Assign, cst.AugAssign)) for each in late)
     asks = any(word.endswith(("gradient", "jacobian")) for e in late for word in nodes.words(e))
     if not is_plain or asks or not isinstance(block.body, cst.IndentedBlock):
         raise NoFixError("")
-    start, end = layout.line_end(tree, tree.end(block)), layout.line_end(tree, tree.end(last))
+    start, end = layout.line_start(tree, tree.start(late[0])), layout.line_end(tree, tree.end(last))
     old, new = (layout.indent_of(tree, each) for each in (block, nodes.statements(block.body)[0]))
+    above = layout.head(tree, late[0])
+    start = above if layout.indent_at(tree, above) == old else start
     edit = tree.edit(start, end, layout.reindented(tree.source.text[start:end], old, new))
     return Candidate("compute it in the tape's block", (edit,), intent=_GIVES_GRADIENT)
 
@@ -50,6 +53,9 @@ def taken_in(mistake: Unrecorded) -> Candidate:
 def assigned(mistake: ReplacedVariable) -> Candidate:
     """Each `w = ...` of the loop becomes a write to `w`."""
     (tree, loop), name = locate(mistake.loop), mistake.name
+    uses = (each for each in nodes.names_used(loop) if each.value == name)
+    if any(is_stored(tree, each) for each in uses if each not in nodes.targets(loop)):
+        raise NoFixError(f"the loop keeps the values of `{name}`, which would all become one")
     edits = []
     for target in (each for each in nodes.targets(loop) if nodes.dotted(each) == name):
         statement = tree.statement(target)

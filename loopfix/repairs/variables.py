@@ -18,6 +18,7 @@ from loopfix.repairs import (
     first_call,
     hoist,
     initializer,
+    input_sizes,
     keras_weight,
     plain_tensor,
     python_loop,
@@ -26,9 +27,10 @@ from loopfix.repairs import (
 from loopfix.repairs.choice import Attempt, NoFixError, in_turn, or_else, sharing
 from loopfix.repairs.meanings import written
 from loopfix.repairs.move import Cargo, Restart
-from loopfix.source.tree import Tree
+from loopfix.source.tree import Tree, locate
 from loopfix.specs import loops
 from loopfix.specs.graphs import FED
+from loopfix.specs.weights import BLANKS
 
 
 class _Creation(NamedTuple):
@@ -49,15 +51,19 @@ def repair(mistake: MisplacedVariable, strategy: Strategy) -> Iterator[Candidate
 
 
 def _may_be_scratch(mistake: MisplacedVariable) -> bool:
-    """A weight is not, nor is an average that each call adds to once."""
-    event = mistake.events[0]
-    if mistake.how > Misplacement.EACH_TRACE or not (event.ctx.frame or event.ctx.traced):
+    """A weight is not, nor is a blank that each call adds to once, as an average is."""
+    event, writes = mistake.events[0], mistake.writes
+    is_variable = event.maker.kind in ("variable", "backend")
+    if not is_variable or mistake.how > Misplacement.EACH_TRACE or not event.ctx.regions():
+        return False
+    if len({each.site for each in writes}) > 1 or any(_fills(each, event) for each in writes):
+        return True
+    if writes and getattr(event.initial, "op", "") in BLANKS:
         return False
     if mistake.how is Misplacement.DEPENDS_ON_LOOP or _is_from_data(event):
         return True
-    if not mistake.writes:
-        return event.trainable is False
-    return any(_fills(each, event) for each in mistake.writes)
+    is_constant = event.trainable is False and not writes
+    return is_constant or input_sizes.is_sized_by_batch(*locate(event.site))
 
 
 def _fills(write: Assignment, event: VariableMade) -> bool:
@@ -146,17 +152,18 @@ def _out_of_trace(mistake: MisplacedVariable) -> Iterator[Candidate]:
     events = mistake.events
     owners = {(each.ctx.traced, each.ctx.activation.receiver) for each in events}
     if _may_be_scratch(mistake) or len(events) > len(owners):
-        return _in_function(events)
+        return _in_function(events, may_build=not (mistake.writes and _may_be_scratch(mistake)))
     return or_else(partial(_in_function, events), lambda: [first_call.repair(events[0])])
 
 
-def _in_function(events: Sequence[VariableMade]) -> Iterator[Candidate]:
+def _in_function(events: Sequence[VariableMade], may_build: bool = True) -> Iterator[Candidate]:
     creations = list(map(_in_trace, events))
     first = creations[0]
     if first.event.symbol and first.event.symbol.name.startswith("tf.metrics."):
         raise NoFixError("a TF1 metric makes its variables and its update in one call")
     adapt = partial(keras_weight.as_tracked, events, first.owner or first.event.value)
-    return _hoist(creations, partial(hoist.out_of_function, start=first.start, adapt=adapt))
+    mover = partial(hoist.out_of_function, start=first.start, adapt=adapt, may_build=may_build)
+    return _hoist(creations, mover)
 
 
 def _restarted(events: Sequence[VariableMade], method: str) -> Iterator[Candidate]:

@@ -13,6 +13,7 @@ from loopfix.facts.queries import const_of, is_number, leaves, options_of
 from loopfix.facts.types import is_fixed
 from loopfix.facts.values import ABSENT, Const, Function, Holder, Tensor, Value, Variable
 
+_TENSORS = ("step", "indices", "ids")  # of a summary and of a lookup
 _SIZES = frozenset(["shape", "dims", "start", "num_rows"])
 
 
@@ -107,7 +108,7 @@ def is_batch_size(number: Value, call: Called) -> bool:
 def sizes_given(op: Tensor) -> list[Value]:
     """The whole numbers among its arguments, apart from its data."""
     given = op.args.bound() if op.args else {}
-    data = {next(iter(given), None), "step"} - _SIZES  # a summary takes its step as a tensor
+    data = {next(iter(given), None), *_TENSORS} - _SIZES
     options = (each for name, each in given.items() if name not in data)
     numbers = (leaf for each in options for leaf in leaves(each) if not isinstance(leaf, Tensor))
     return [e for e in numbers if type_of(e).dtype != "float32" and e not in op.must_agree]

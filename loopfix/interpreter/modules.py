@@ -35,6 +35,7 @@ _SIMPLE_ASSIGNMENT = re.compile(r"\s*(\w+)\s*=(?!=)[^=;]*(?:\(.*\)\s*)?$", re.DO
 _BINDS = re.compile(r"\s*(?:if|try|with|for|while|del|import|from)\b|[^(]*=|\s*\w+\s*:")
 _DECORATOR = re.compile(r"^[ \t]*@(\w+)", re.MULTILINE)
 _SETS = re.compile(r"\n\w+\.\w+(?:\.\w+|\[[^]\n]*\])*(?: *[-+*/]?=(?!=)|\.set_\w+\()")
+_REGISTERS = re.compile(r"^@register\w*\b(?!\.)", re.MULTILINE)
 _DEFAULT = re.compile(r"= *(\w+)")
 _SETTERS = ("exec", "globals", "locals", "setattr", "vars")
 
@@ -89,11 +90,15 @@ def _run_items(t: Machine, source: Source, scope: Scope, items: list[Item], *, e
                 _runs_code(outline, item) if every else _is_registered(t, scope, outline, item)
             ):
                 t.force(scope.slots[item.name])
+            elif _REGISTERS.match(text) and _is_registered(t, scope, outline, item):
+                t.force(scope.slots[item.name])  # it may be reached through its registry alone
         elif (imports := outline.imports_in(item)) is not None:
             for imported in imports:
                 bind_import(t, scope, source.path, imported)
                 if every:
-                    _load_if_setting(t, source.path, imported)
+                    _load_if(t, source.path, imported, _SETS)
+                if every or source.path.endswith("__init__.py"):
+                    _load_if(t, source.path, imported, _REGISTERS)
         elif every:
             _execute(t, chunk_of(source, item.start, item.end), scope)
         elif (simple := _SIMPLE_ASSIGNMENT.match(text)) and simple[1] not in scope.slots:
@@ -113,11 +118,11 @@ def _bind_defaults(t: Machine, defaults: dict[Lazy, list[str]], rebound: Set[Has
             t.force(function)
 
 
-def _load_if_setting(t: Machine, importer: str, imported: Import) -> None:
-    """A module is read only when one of its names is, unless it changes a setting of another."""
+def _load_if(t: Machine, importer: str, imported: Import, sign: re.Pattern[str]) -> None:
+    """A module is read only when one of its names is, unless it changes another."""
     if imported.level or not t.resolver.is_library(imported.module):
         for path in t.resolver.files(importer, imported):
-            if path not in t.modules and _SETS.search(t.resolver.workspace.text(path)):
+            if path not in t.modules and sign.search(t.resolver.workspace.text(path)):
                 load(t, path)
 
 

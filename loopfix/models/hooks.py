@@ -75,6 +75,7 @@ from loopfix.models import (
     subclasses,
     tensor_syntax,
     tensors,
+    updates,
     variables,
 )
 from loopfix.models.structures import Dataset
@@ -311,8 +312,10 @@ class TensorFlowTracer(Tracer):
         return (self.ctx, manager) if is_handle(manager, "library") else None
 
     def discarded(self, value: Value, node: cst.CSTNode, is_unread: Callable[[], bool]) -> None:
-        if isinstance(value, Tensor) and value.updates and value.site.node is node and is_unread():
-            self.emit(Discarded(value.site, self.ctx, self.mode, value))
+        if not isinstance(value, Tensor) or not value.updates:
+            return
+        if (value.site.node is node or updates.is_only_returned(value, node)) and is_unread():
+            self.emit(Discarded(self.site(node), self.ctx, self.mode, value))
 
     def stored(self, holder: Holder, key: Hashable, added: Value, site: Site) -> None:
         state.note_store(self, holder, key, added, site)

@@ -11,6 +11,7 @@ from loopfix.facts.marks import PROBED, Marks
 from loopfix.facts.queries import (
     const_of,
     exact_items,
+    is_number,
     is_plain,
     is_symbolic,
     is_tensor,
@@ -55,12 +56,16 @@ _SEQUENCES: dict[str, SeqKind] = {"tuple": "tuple", "iter": "iterator", "set": "
 
 
 def folded(t: Tracer, name: str, args: Arguments) -> Value | None:
-    """The least or the greatest of numbers that are known."""
+    """The least or the greatest of some numbers."""
     if name not in _EXTREMES or t.recorder:
         return None
-    numbers = [const_of(each) for each in args.values()]
-    are_known = len(args.positional) == len(numbers) > 1 and {*map(type, numbers)} <= {int, float}
-    return Const(_EXTREMES[name](numbers), marks_of(*args.values())) if are_known else None
+    given, marks = args.values(), marks_of(*args.values())
+    if len(args.positional) != len(given) or len(given) < 2 or not all(map(is_number, given)):
+        return None
+    numbers = list(map(const_of, given))
+    if {*map(type, numbers)} <= {int, float}:
+        return Const(_EXTREMES[name](numbers), marks)
+    return Plain("number", marks)
 
 
 def on_tensors(t: Tracer, name: str, args: Arguments) -> Value | None:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import libcst as cst
+
 from loopfix.facts.arguments import Arguments
 from loopfix.facts.conversion import dtype_named
 from loopfix.facts.events import ArrayAccess, Assignment, How
@@ -35,6 +37,7 @@ from loopfix.interpreter import havoc
 from loopfix.models import graph_collections, state, tensors
 from loopfix.models.tensors import IS_STATEFUL
 from loopfix.models.tracer import Model, Tracer
+from loopfix.source import nodes
 
 _ARRAY_WRITES = frozenset(["write", "scatter", "unstack", "split"])
 _ARRAY_PARAMETERS = {"write": ("index", "value"), "read": ("index",), "unstack": ("value",)}
@@ -66,6 +69,14 @@ def note_assignment(t: Tracer, target: Value, args: Arguments, parameter: str) -
     t.emit(Assignment(args.site, t.ctx, t.mode, target, operand, args))
     if t.mode == "function":  # where a write runs although nothing depends on it
         state.note_effect(t, marks_of(*args.values()))
+
+
+def is_only_returned(update: Tensor, call: cst.CSTNode) -> bool:
+    """Whether a call runs a function that ends in `return tf.assign(...)`, or its like."""
+    run = update.ctx.activation
+    results = [nodes.returned(site.node) for site, _ in run.returns]
+    is_called = run.site is not None and run.site.node is call
+    return update.updates == "variable" and is_called and results == [update.site.node]
 
 
 def train(t: Tracer, optimizer: Handle, name: str, args: Arguments) -> Value:

@@ -25,6 +25,7 @@ _LIBRARY_ALIAS = re.compile(r"\n[ \t]*(\w+) *= *(\w+)(?:\.\w+)* *$", re.MULTILIN
 _IMPORT_DEPTH = 3
 _IMPORTS = ("import ", "from ")
 _DEFINED = re.compile(r"^(?:async +)?(?:def|class) +(\w+)", re.MULTILINE)
+_TESTS = re.compile(r"test\.main\(|TestCase")
 _FITS_OR_MAKES = re.compile(rf"\.fit\(|{interests.LAYER_IN_CALL}")
 
 has_python_loop = re.compile(interests.PYTHON_LOOP).search
@@ -174,8 +175,8 @@ def imported_loop_names(
         return set()
     words, workspace = _words(text), resolver.workspace
     names: set[str] = set()
-    # A script that only starts the program may be one more module away from its loops.
-    is_launcher = is_direct and "__name__ ==" in text and not reach.LIBRARY_WORD.search(text)
+    # A script may be one more module away from its loops, behind a factory or a launcher.
+    is_launcher = is_direct and "__name__ ==" in text and not _TESTS.search(text)
     for file in modules_named(path, resolver, words, _IMPORT_DEPTH):
         question = "loops", file, resolver.source_roots
         names |= workspace.recalled(question, partial(_loop_names, file, resolver))
@@ -203,7 +204,8 @@ def _loop_names(path: str, resolver: Resolver) -> frozenset[str]:
 
     def holds_loop(code: str) -> bool:
         is_run = (has_session and ".run(" in code) or (has_keras and _FITS_OR_MAKES.search(code))
-        return bool(is_run) or triggers.starts(code, interests.SHARED_CALLS)
+        is_step = "GradientTape" in code  # its caller's loop makes it one of a training
+        return bool(is_run) or is_step or triggers.starts(code, interests.SHARED_CALLS)
 
     if not holds_loop(text) or reach.has_lost_library(path, resolver):
         return frozenset()

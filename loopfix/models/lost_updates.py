@@ -64,9 +64,7 @@ def _is_for_gradient(statement: cst.CSTNode) -> bool:
 @by_node
 def _trains_older(loop: cst.CSTNode) -> bool:
     """Whether it asks for gradients, and all are for what the loop neither binds nor resets."""
-    calls = (each for each in nodes.walk(loop) if isinstance(each, cst.Call))
-    asks = [each for each in calls if nodes.dotted(each.func).endswith(".gradient")]
-    sources = {word for each in asks for given in each.args[1:2] for word in nodes.words(given)}
+    sources = nodes.words_given_to(loop, "gradient", 1)
     is_steady = sources.isdisjoint(loop_names.rebound_in(loop))
     # A call whose result is dropped may reset the weights, or pick others.
     before = takewhile(lambda each: not _is_for_gradient(each), loop_names.body_of(loop))

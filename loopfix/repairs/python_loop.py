@@ -59,9 +59,7 @@ def lasting(event: VariableMade) -> Iterator[Candidate]:
 def _only_repeats(tree: Tree, loop: cst.CSTNode, inner: cst.CSTNode) -> bool:
     """Whether it counts epochs, and makes nothing anew that the inner loop trains."""
     header = tree.text(loop).partition("\n")[0].lower()
-    calls = (each for each in nodes.walk(inner) if isinstance(each, cst.Call))
-    asks = (each for each in calls if nodes.dotted(each.func).endswith(".gradient"))
-    trained = {word for each in asks for given in each.args[1:2] for word in nodes.words(given)}
+    trained = nodes.words_given_to(inner, "gradient", 1)
     made = {nodes.dotted(each) for each in nodes.targets(loop) if not tree.is_within(each, inner)}
     return "epoch" in header and "range(" in header and trained.isdisjoint(made)
 

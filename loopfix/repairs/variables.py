@@ -8,17 +8,15 @@ from typing import NamedTuple
 
 from loopfix.core.findings import Strategy
 from loopfix.facts.context import Activation, Context
-from loopfix.facts.events import Assignment, VariableMade
-from loopfix.facts.graph import feeding, walk
+from loopfix.facts.events import VariableMade
 from loopfix.facts.queries import const_of, leaves
 from loopfix.facts.repairs import Candidate, Intent, MisplacedVariable, Misplacement, Visit
-from loopfix.facts.values import UNKNOWN, Handle, Instance, Tensor, Value, Variable
+from loopfix.facts.values import Handle, Instance, Value, Variable
 from loopfix.repairs import (
     create_once,
     first_call,
     hoist,
     initializer,
-    input_sizes,
     keras_weight,
     plain_tensor,
     python_loop,
@@ -27,10 +25,9 @@ from loopfix.repairs import (
 from loopfix.repairs.choice import Attempt, NoFixError, in_turn, or_else, sharing
 from loopfix.repairs.meanings import written
 from loopfix.repairs.move import Cargo, Restart
-from loopfix.source.tree import Tree, locate
+from loopfix.repairs.scratch import is_from_data, may_be_scratch
+from loopfix.source.tree import Tree
 from loopfix.specs import loops
-from loopfix.specs.graphs import FED
-from loopfix.specs.weights import BLANKS
 
 
 class _Creation(NamedTuple):
@@ -43,50 +40,11 @@ class _Creation(NamedTuple):
 
 def repair(mistake: MisplacedVariable, strategy: Strategy) -> Iterator[Candidate]:
     attempts: list[Attempt] = [partial(_moved, mistake, strategy)]
-    if _may_be_scratch(mistake):
+    if may_be_scratch(mistake):
         event = mistake.events[0]
-        place = 0 if event.mode == "graph" and _is_from_data(event) else 1
+        place = 0 if event.mode == "graph" and is_from_data(event) else 1
         attempts.insert(place, lambda: [plain_tensor.repair(mistake)])
     return in_turn(attempts)
-
-
-def _may_be_scratch(mistake: MisplacedVariable) -> bool:
-    """A weight is not, nor is a blank that each call adds to once, as an average is."""
-    event, writes = mistake.events[0], mistake.writes
-    is_variable = event.maker.kind in ("variable", "backend")
-    if not is_variable or mistake.how > Misplacement.EACH_TRACE or not event.ctx.regions():
-        return False
-    if len({each.site for each in writes}) > 1 or any(_fills(each, event) for each in writes):
-        return True
-    if writes and getattr(event.initial, "op", "") in BLANKS:
-        return False
-    if mistake.how is Misplacement.DEPENDS_ON_LOOP or _is_from_data(event):
-        return True
-    is_constant = event.trainable is False and not writes
-    return is_constant or input_sizes.is_sized_by_batch(*locate(event.site))
-
-
-def _fills(write: Assignment, event: VariableMade) -> bool:
-    """Whether it sets a part of the variable, or lies in a loop that begins after that is made."""
-    loops = [each.born for each in write.ctx.loops] + [e.born for e in write.ctx.loop_frames()]
-    is_part = getattr(write.target, "op", "") == "slice" or "scatter" in write.site.head.brief
-    return is_part or max(loops, default=0) > event.args.started
-
-
-def _is_from_data(event: VariableMade) -> bool:
-    """Whether its start needs a tensor that has no value until the graph runs."""
-    sources = walk(event.initial or UNKNOWN, lambda op: [] if _is_width(op) else feeding(op))
-    # The rows of an inner loop are only what that loop is given.
-    own = (each for each in sources if not each.frame or each.frame in event.ctx.frames())
-    return any(each.op.startswith(FED) for each in own)
-
-
-def _is_width(op: Tensor) -> bool:
-    """`tf.shape(x)[1]` and `tf.zeros_like(x[0])` leave the batch out, as a weight does."""
-    source = op.inputs[0].op if op.inputs else ""
-    if op.op.endswith("_like"):
-        return source in ("slice", "part")
-    return source == "shape" and op.op == "slice" and not op.site.brief.endswith("[0]")
 
 
 def _moved(mistake: MisplacedVariable, strategy: Strategy) -> Iterator[Candidate]:
@@ -150,9 +108,11 @@ def _preferring(chosen: Attempt, other: Attempt, name: str) -> Iterator[Candidat
 
 def _out_of_trace(mistake: MisplacedVariable) -> Iterator[Candidate]:
     events = mistake.events
+    if may_be_scratch(mistake):
+        return _in_function(events, may_build=not mistake.writes)
     owners = {(each.ctx.traced, each.ctx.activation.receiver) for each in events}
-    if _may_be_scratch(mistake) or len(events) > len(owners):
-        return _in_function(events, may_build=not (mistake.writes and _may_be_scratch(mistake)))
+    if len(events) > len(owners):  # one trace makes several for one object
+        return _in_function(events)
     return or_else(partial(_in_function, events), lambda: [first_call.repair(events[0])])
 
 

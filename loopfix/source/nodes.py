@@ -116,6 +116,13 @@ def listed(node: cst.CSTNode) -> list[cst.BaseExpression]:
     return [each.value for each in node.elements] if isinstance(node, (cst.List, cst.Tuple)) else []
 
 
+def words_given_to(block: cst.CSTNode, method: str, position: int) -> set[str]:
+    """The words in one argument of each call of a method."""
+    calls = (each for each in walk(block) if isinstance(each, cst.Call))
+    given = (e.args[position:][:1] for e in calls if dotted(e.func).endswith(f".{method}"))
+    return {word for each in given for argument in each for word in words(argument)}
+
+
 def has_remainder(node: cst.CSTNode) -> bool:
     return any(isinstance(getattr(each, "operator", None), cst.Modulo) for each in walk(node))
 

@@ -54,6 +54,8 @@ def _can_be_found_again(reporter: Reporter, event: Discarded) -> bool:
 def _report_write(reporter: Reporter, event: Discarded) -> None:
     call = event.site.head.brief
     array = call.rpartition(".")[0]
+    advice = f"Write `{array} = {call}(...)`, and carry `{array}` through the loop."
+    is_direct = event.site.node is event.tensor.site.node  # else a helper returns the write
     reporter.report(
         "LF103",
         "warning",
@@ -63,8 +65,8 @@ def _report_write(reporter: Reporter, event: Discarded) -> None:
         label="returns the updated array",
         related=chain(event.ctx),
         note="In a graph, a TensorArray is not changed in place.",
-        advice=f"Write `{array} = {call}(...)`, and carry `{array}` through the loop.",
-        mistake=LostWrite(event),
+        advice=advice if is_direct else "Assign the result to the array's name.",
+        mistake=LostWrite(event) if is_direct else None,
     )
 
 

@@ -76,7 +76,7 @@ def is_only_returned(update: Tensor, call: cst.CSTNode) -> bool:
     run = update.ctx.activation
     results = [nodes.returned(site.node) for site, _ in run.returns]
     is_called = run.site is not None and run.site.node is call
-    return update.updates == "variable" and is_called and results == [update.site.node]
+    return update.updates in ("variable", "array") and is_called and results == [update.site.node]
 
 
 def train(t: Tracer, optimizer: Handle, name: str, args: Arguments) -> Value:

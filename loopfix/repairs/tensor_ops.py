@@ -74,6 +74,8 @@ def repair(use: PythonUse) -> Candidate:
     if isinstance(node, cst.Subscript) and use.kind in ("index", "gather") and len(node.slice) == 1:
         if isinstance(parent, cst.Call) and parent.func is node:
             raise NoFixError("no op picks a function: loop in Python, or use `tf.switch_case`")
+        if isinstance(parent, cst.Attribute) and parent.attr.value not in ("shape", "dtype"):
+            raise NoFixError("no op picks an object: loop in Python, or use `tf.switch_case`")
         given = [tree.text(node.value), *_indices(tree, node), *["axis=0"] * is_keras]
         return _written(tree, node, f"{tf}.{'take' if is_keras else 'gather'}", given)
     if isinstance(node, cst.Call):

@@ -23,7 +23,8 @@ SITE = "    bias = tf.Variable(tf.constant(0.5))"
 LOOP = "out = tf.while_loop(lambda t, total: t < 3, step, [0, 0.0])[1]"
 CLEAN = BROKEN.replace(SITE, "    bias = tf.constant(0.5)")
 # LF003, which has no fix.
-UNFIXABLE = BROKEN.replace("tf.constant(0.5)", "total * 2.0")
+# It starts from the loop, and has an option that no plain tensor can.
+UNFIXABLE = BROKEN.replace("tf.constant(0.5)", "total * 2.0, constraint=tf.abs")
 UNPARSABLE = BROKEN.replace("def step(t, total):", "def step(t, total:")
 
 # An LF001 warning, whose fix is unsafe: it leaves one draw where there were three.

@@ -42,7 +42,7 @@ from loopfix.facts.values import (
     Value,
 )
 from loopfix.interpreter import havoc
-from loopfix.interpreter.heap import MOST_ITEMS, any_of, join, maybe, one_of, present, shortened
+from loopfix.interpreter.heap import MOST_ITEMS, any_number, any_of, join, maybe, present, shortened
 from loopfix.interpreter.machine import Machine
 
 
@@ -244,7 +244,8 @@ def _get_item(t: Machine, base: Value, index: Value, parts: list[Value], site: S
 
 
 def _any_entry(mapping: Map, marks: Marks) -> Value:
-    return one_of([present(each) for each in mapping.slots.values()], marks)
+    entries = [present(each) for each in mapping.slots.values()]
+    return any_number(entries, marks) or any_of(entries, marks)
 
 
 def put_item(t: Machine, base: Value, node: cst.Subscript, value: Value) -> None:

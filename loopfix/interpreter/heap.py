@@ -141,7 +141,8 @@ def join(values: Sequence[Value], *, all_run: bool = False) -> Value:
             options.append(value)
         if len(options) > _MOST_OPTIONS:
             every = [option for each in values for option in options_of(each)]
-            return one_of(every, marks_of(*every))
+            marks = marks_of(*every)
+            return any_number(every, marks) or any_of(every, marks)
     if len(options) == 1:
         # Alike is not equal: the one that stands for several is computed in no one way.
         terms = {option.term for value in values for option in options_of(value)}
@@ -149,11 +150,11 @@ def join(values: Sequence[Value], *, all_run: bool = False) -> Value:
     return Either(tuple(options))
 
 
-def one_of(values: Sequence[Value], marks: Marks) -> Value:
-    """Of many numbers, as a vocabulary's are, it is a number."""
+def any_number(values: Iterable[Value], marks: Marks) -> Plain | None:
+    """One of many numbers of one type, as a vocabulary's are. None for other values."""
     dtypes = {type_of(each).dtype if is_number(each) else None for each in values}
     if len(dtypes) != 1 or None in dtypes:
-        return any_of(values, marks)
+        return None
     return Plain("number", marks).changed(dtype=dtypes.pop())
 
 

@@ -40,7 +40,7 @@ from loopfix.facts.values import (
     Value,
 )
 from loopfix.interpreter import containers, operators, repetition
-from loopfix.interpreter.heap import join, maybe, one_of, present
+from loopfix.interpreter.heap import any_number, join, maybe, present
 from loopfix.interpreter.machine import Flow, Machine
 from loopfix.source import nodes, scopes
 
@@ -259,9 +259,8 @@ def _of_loop(t: Machine, element: Value, loop: PythonLoop) -> Value:
         return element
     if isinstance(element, Const) or not is_plain(element) or t.recorder:
         return with_marks(element, frozenset([loop]))
-    data = Plain(getattr(element, "kind", "data"), marks_of(element) | {loop})
-    if isinstance(number := one_of(options_of(element), data.marks), Plain):
-        data = number
+    marks = marks_of(element) | {loop}
+    data = any_number(options_of(element), marks) or Plain(getattr(element, "kind", "data"), marks)
     data.sources = element.sources
     if isinstance(element, Counter):
         data.counts, data.dtype, data.marks = loop, element.dtype, data.marks | {loop.counter}

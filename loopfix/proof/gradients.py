@@ -33,7 +33,11 @@ def check(log: Log, was: VariableMade) -> Iterator[Verdict]:
     is_cut = is_trained and not _may_get_gradient(log, term, is_in_script=is_in_script)
     if is_cut or (was.mode == "graph" and _misses_each_loss(log, was.value)):
         yield Verdict("it is trainable but may get a gradient of None, and be meant as fixed")
-    if any(has_own_gradient(reader.step.ctx) for reader in readers_of(log, term)):
+    yield from check_readers(log, term)
+
+
+def check_readers(log: Log, variable: Term) -> Iterator[Verdict]:
+    if any(has_own_gradient(reader.step.ctx) for reader in readers_of(log, variable)):
         yield Verdict("a function with a gradient of its own may refuse the variable")
 
 

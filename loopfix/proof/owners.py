@@ -67,8 +67,7 @@ def check(
             yield Verdict("its owner is of another Keras, which would not track it")
     if holders or now.maker.kind == "weight":
         yield from listings.check(matcher.before, old, was)
-    if any(gradients.has_own_gradient(e.step.ctx) for e in readers_of(matcher.before, old)):
-        yield Verdict("a function with a gradient of its own may refuse the variable")
+    yield from gradients.check_readers(matcher.before, old)
     if Shared.OPS in matcher.before.reads or ".as_graph_def" in matcher.before.by_head:
         yield Verdict("a graph that is copied or exported would lack its value")
     yield from _only_computed_with(matcher.before, old, was)

@@ -40,7 +40,7 @@ def in_initializer(tree: Tree, method: cst.FunctionDef, calls: Sequence[Activati
     return holder_of(tree, method, calls).destination()
 
 
-def holder_of(tree: Tree, method: cst.FunctionDef, calls: Sequence[Activation]) -> Holder:
+def holder_of(tree: Tree, method: cst.FunctionDef, calls: Sequence[Activation]) -> HoldingClass:
     function, instance = calls[0].function, calls[0].receiver
     parameters = nodes.parameter_names(method)
     if not function or not function.owner or not isinstance(instance, Instance) or not parameters:
@@ -50,10 +50,10 @@ def holder_of(tree: Tree, method: cst.FunctionDef, calls: Sequence[Activation]) 
             is_initializer = caller.function and caller.function.name == "__init__"
             if is_initializer and caller.receiver is call.receiver:
                 raise NoFixError("`__init__` itself runs the function")
-    return Holder(tree, method, function.owner, instance)
+    return HoldingClass(tree, method, function.owner, instance)
 
 
-class Holder:
+class HoldingClass:
     """The class of a method, and one of its instances."""
 
     def __init__(self, tree: Tree, method: cst.FunctionDef, cls: Class, instance: Instance) -> None:

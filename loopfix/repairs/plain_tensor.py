@@ -12,7 +12,7 @@ from loopfix.facts.conversion import type_of
 from loopfix.facts.events import How, VariableMade
 from loopfix.facts.repairs import Candidate, Intent, MisplacedVariable
 from loopfix.facts.values import UNKNOWN, Tensor, Value
-from loopfix.repairs import items, layout, style
+from loopfix.repairs import items, layout, style, tapes
 from loopfix.repairs.assignments import is_stored
 from loopfix.repairs.choice import NoFixError
 from loopfix.repairs.meanings import is_at, needed_tensorflow_name, value_of, written
@@ -231,6 +231,4 @@ class _Uses:
                     tree, self.creation, f"{indent}{tape}.watch({self.name})\n"
                 )
             else:
-                first = nodes.statements(block.body)[0]
-                line = f"{layout.indent_of(tree, first)}{tape}.watch({self.name})\n"
-                yield from layout.insert_before(tree, first, line)
+                yield from tapes.watching(tree, block, tape, self.name)

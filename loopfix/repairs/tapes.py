@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import libcst as cst
 
+from loopfix.core.findings import Edit
 from loopfix.facts.repairs import Candidate, Intent, ReplacedVariable, Unrecorded, Unwatched
 from loopfix.repairs import layout
 from loopfix.repairs.assignments import is_stored
 from loopfix.repairs.choice import NoFixError
 from loopfix.source import nodes
-from loopfix.source.tree import locate, target_of, value_in
+from loopfix.source.tree import Tree, locate, target_of, value_in
 
 _GIVES_GRADIENT = Intent(changes="the gradient is a tensor, where it was None")
 _STEPS: dict[type, str] = {cst.Add: "assign_add", cst.Subtract: "assign_sub"}
@@ -24,10 +25,15 @@ def repair(mistake: Unwatched) -> Candidate:
     scope, since = tree.scope(block), (tree.start(block), tree.start(tree.statement(source)))
     if tree.scope(source) is not scope or tree.is_bound_in(scope, source.value, since):
         raise NoFixError(f"`{source.value}` is another tensor where the tape starts")
-    first = nodes.statements(block.body)[0]
-    line = f"{layout.indent_of(tree, first)}{tape}.watch({source.value})\n"
-    edits = layout.insert_before(tree, first, line)
+    edits = watching(tree, block, tape, source.value)
     return Candidate(f"watch `{source.value}`", tuple(edits), intent=_GIVES_GRADIENT)
+
+
+def watching(tree: Tree, block: cst.With, tape: str, name: str) -> list[Edit]:
+    """Begin a tape's block with a `watch`."""
+    first = nodes.statements(block.body)[0]
+    line = f"{layout.indent_of(tree, first)}{tape}.watch({name})\n"
+    return layout.insert_before(tree, first, line)
 
 
 def taken_in(mistake: Unrecorded) -> Candidate:
